@@ -1,0 +1,1 @@
+"""Chess positions: the packed record, moves, attacks and FEN."""

@@ -1,0 +1,93 @@
+"""Bit operations for compiled code.
+
+Bitboards are uint64 and all else is int64. Numba turns a mix of the two into int64 or float, so the constants that
+meet a bitboard are uint64 too.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from nnue.jit import inline
+
+Bitboard = np.uint64
+EMPTY = np.uint64(0)
+ONE = np.uint64(1)
+
+_EACH_BYTE = np.uint64(0x0101010101010101)
+_NTH_IN_BYTE = np.array(
+    [([bit for bit in range(8) if byte >> bit & 1] + [0] * 8)[:8] for byte in range(256)], dtype=np.uint8
+)
+
+
+def _counter(emit: Callable[[Any, Any], Any]) -> Callable[[Any], int]:
+    """A one-instruction function from uint64 to int64."""
+
+    def typed(context: Any, bits: Any) -> Any:
+        return types.int64(types.uint64), lambda _context, builder, _signature, values: emit(builder, values[0])
+
+    return intrinsic(typed)
+
+
+_DEFINED_AT_ZERO = ir.Constant(ir.IntType(1), 0)
+popcount = _counter(lambda builder, bits: builder.ctpop(bits))
+lowest_square = _counter(lambda builder, bits: builder.cttz(bits, _DEFINED_AT_ZERO))
+leading_zeros = _counter(lambda builder, bits: builder.ctlz(bits, _DEFINED_AT_ZERO))
+
+
+@intrinsic
+def load_big_endian(context: Any, data: Any, offset: Any) -> Any:
+    """The eight bytes of `data` from `offset` on, as one unaligned read. The caller sees to it that they exist."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        start = context.make_array(signature.args[0])(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(start, [values[1]]), ir.IntType(64).as_pointer())
+        return builder.bswap(builder.load(address, align=1))
+
+    return types.uint64(data, types.int64), emit
+
+
+@inline
+def bit(square: int) -> Bitboard:
+    return ONE << np.uint64(square & 63)
+
+
+@inline
+def bit_at(bits: Bitboard, square: int) -> np.int64:
+    """1 if `square` is in `bits`, else 0."""
+    return np.int64(bits >> np.uint64(square & 63) & ONE)
+
+
+@inline
+def only_if(condition: int, bits: Bitboard) -> Bitboard:
+    """`bits` if `condition` is 1 and nothing if it is 0, without a branch."""
+    return bits & (EMPTY - np.uint64(condition))
+
+
+@inline
+def count_below(bits: Bitboard, square: int) -> int:
+    return popcount(bits & (bit(square) - ONE))
+
+
+@inline
+def nth_square(bits: Bitboard, n: int) -> np.int64:
+    """The square that has `n` of `bits` below it. Branch-free, and without `pdep`, which some CPUs lack."""
+    counts = bits - (bits >> ONE & _EACH_BYTE * np.uint64(0x55))
+    counts = (counts & _EACH_BYTE * np.uint64(0x33)) + (counts >> np.uint64(2) & _EACH_BYTE * np.uint64(0x33))
+    totals = (counts + (counts >> np.uint64(4)) & _EACH_BYTE * np.uint64(0x0F)) * _EACH_BYTE  # running, by rank
+    signs = _EACH_BYTE * np.uint64(0x80)
+    start = np.uint64(8 * popcount(((np.uint64(n) * _EACH_BYTE | signs) - totals) & signs) & 56)
+    left = np.uint64(n) - (totals << np.uint64(8) >> start)
+    return np.int64(start) + _NTH_IN_BYTE[bits >> start & np.uint64(255), left & np.uint64(7)]
+
+
+@inline
+def mix(key: np.uint64) -> np.uint64:
+    """A hash in which every bit depends on every bit of `key`, with SplitMix64's constants."""
+    key = (key ^ key >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    key = (key ^ key >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return key ^ key >> np.uint64(31)

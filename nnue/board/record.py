@@ -1,0 +1,60 @@
+"""The 40-byte record that every format decodes to, and that travels to the device.
+
+The planes are those of `Position`, with its two other bitboards folded into codes that no piece uses: a rook that may
+castle has type 7, and the en-passant target is an empty square marked black.
+"""
+
+import numpy as np
+
+from nnue.board.position import Position, rooks
+from nnue.jit import inline
+
+RECORD = np.dtype(
+    [
+        ("black", "<u8"),
+        ("type0", "<u8"),
+        ("type1", "<u8"),
+        ("type2", "<u8"),
+        ("score", "<i2"),  # for the side to move, in Stockfish's internal units
+        ("move", "<u2"),  # the move played from here
+        ("ply", "<u2"),
+        ("clock", "u1"),  # plies since a capture or pawn move, up to 255
+        ("flags", "u1"),  # bit 0: Black is to move; bits 1 and 2: the side to move lost (0), drew (1) or won (2)
+    ],
+    align=True,
+)
+NO_SCORE = 32002
+MATE = 32000
+
+
+@inline
+def pack_flags(turn: int, result: int) -> int:
+    """`result` is -1, 0 or 1 for the side to move."""
+    return turn | (result + 1) << 1
+
+
+@inline
+def result_of(record: np.void) -> np.int64:
+    return (np.int64(record["flags"]) >> 1 & 3) - 1
+
+
+@inline
+def pack(record: np.void, position: Position, score: int, move: int, ply: int, clock: int, result: int) -> None:
+    castling = position.castling & rooks(position)
+    record["black"] = position.black | position.en_passant
+    record["type0"] = position.type0 | castling
+    record["type1"] = position.type1 | castling
+    record["type2"] = position.type2
+    record["score"] = score
+    record["move"] = move
+    record["ply"] = ply
+    record["clock"] = min(clock, 255)
+    record["flags"] = pack_flags(position.turn, result)
+
+
+@inline
+def unpack(record: np.void) -> Position:
+    black, type0, type1, type2 = record["black"], record["type0"], record["type1"], record["type2"]
+    everyone, castling = type0 | type1 | type2, type0 & type1 & type2
+    turn = record["flags"] & 1
+    return Position(black & everyone, type0 ^ castling, type1 ^ castling, type2, castling, black & ~everyone, turn)

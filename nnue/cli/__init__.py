@@ -1,0 +1,1 @@
+"""The `nnue` command: a file for each subcommand, with its arguments and printing only."""

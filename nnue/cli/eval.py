@@ -1,0 +1,21 @@
+"""`nnue eval`"""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+
+def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
+    parser.add_argument("net", type=Path, help="a .nnue or .ckpt file")
+    parser.add_argument("--fens", type=Path, required=True, metavar="FILE", help="one FEN a line")
+    options = parser.parse_args(arguments)
+
+    from nnue.board.fen import read_fens
+    from nnue.netfile.convert import load_net
+
+    fens, records = read_fens(options.fens)
+    evaluation = load_net(options.net).evaluate(records)
+    print("fen", *evaluation._fields, sep="\t")
+    for row in zip(fens, *(column.tolist() for column in evaluation), strict=True):
+        print(*row, sep="\t")
+    return 0

@@ -1,0 +1,75 @@
+"""Finds the subcommand, and turns a user's mistake into one line and an exit status."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from nnue.errors import UserError, suggestion
+
+COMMANDS = {
+    "train": "Train a net, or resume a run.",
+    "serialize": "Convert between a checkpoint and an engine's net file.",
+    "eval": "Print a net's exact integers for positions.",
+    "verify": "Check that a real engine evaluates a net as predicted.",
+    "bench": "Measure how fast a config trains, and where the time goes.",
+    "data generate": "Let a UCI engine play itself, and write the games as a binpack.",
+}
+INTERRUPTED = 130
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, command: str) -> None:
+        super().__init__(prog=f"nnue {command}", description=COMMANDS[command], allow_abbrev=False)
+
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message}; see {self.prog} --help")
+
+
+class _Printer(logging.Handler):
+    """Logs to whatever standard output is at the time: a progress bar redirects it, to print above itself."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(self.format(record), flush=True)
+
+
+def _usage() -> str:
+    lines = [f"  {name:15}{summary}" for name, summary in COMMANDS.items()]
+    return "\n".join(["usage: nnue COMMAND ...", "", *lines, "", "Each command has its own --help."])
+
+
+def _dispatch(arguments: Sequence[str]) -> int:
+    for command in COMMANDS:
+        words = command.split()
+        if list(arguments[: len(words)]) == words:
+            module = import_module(f"nnue.cli.{'_'.join(words)}")
+            return module.run(Parser(command), arguments[len(words) :])
+    if not arguments or arguments[-1] in ("-h", "--help"):
+        print(_usage())
+        return 0 if arguments else 2
+    name = " ".join(arguments[: 1 + (arguments[0] == "data")])
+    raise UserError(f"there is no command {name!r}; {suggestion(name, COMMANDS)}")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    log = logging.getLogger("nnue")
+    log.handlers, log.propagate = [_Printer()], False
+    log.setLevel(logging.INFO)
+    try:
+        return _dispatch(sys.argv[1:] if arguments is None else arguments)
+    except BrokenPipeError:  # as in `nnue eval ... | head`; the flush at exit must not fail again
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except UserError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except MemoryError:
+        message = "out of memory; lower data.shuffle_positions or run.batch_size"
+    print(f"error: {message}", file=sys.stderr)
+    return 1

@@ -1,0 +1,25 @@
+"""`nnue train`"""
+
+import argparse
+from collections.abc import Sequence
+
+from nnue.cli.configured import parse_configured
+from nnue.cli.main import INTERRUPTED
+from nnue.training.folder import RunFolder
+
+
+def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
+    _, name, settings = parse_configured(parser, arguments)
+    folder = RunFolder.of(name, settings)
+    config = folder.resolve(settings)
+
+    # Each import takes longer than the last, so a mistake is reported before the next one.
+    from nnue.data.stream import Stream
+    from nnue.model.presets import check_preset
+
+    check_preset(config.model.net)
+    stream = Stream(config.data, config.run.seed)
+
+    from nnue.training.run import train
+
+    return 0 if train(config, stream, folder) else INTERRUPTED

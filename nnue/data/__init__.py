@@ -1,0 +1,1 @@
+"""Training data: file formats, filters and the shuffled stream."""

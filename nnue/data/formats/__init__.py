@@ -1,0 +1,1 @@
+"""File formats for training data. Each decodes to `nnue.board.record.RECORD`."""

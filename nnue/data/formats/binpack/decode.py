@@ -1,0 +1,171 @@
+"""Chains to records. No input, however damaged, makes this read or write out of bounds."""
+
+import numpy as np
+
+from nnue.board.bits import EMPTY, ONE, bit, load_big_endian, lowest_square, mix, nth_square, popcount
+from nnue.board.position import (
+    BLACK,
+    FLAWS,
+    KING,
+    MOST_MEN,
+    PAWN,
+    ROOK,
+    SOUND,
+    TOO_MANY_MEN,
+    WHITE,
+    Position,
+    flaw,
+    in_check,
+    is_capture,
+    men,
+    move_parts,
+    occupied,
+    piece_type,
+    play,
+    put,
+    with_state,
+)
+from nnue.board.record import pack
+from nnue.data.formats.binpack.chain import (
+    BLACK_KING_TO_MOVE,
+    MOST_PLY,
+    PUSHED_PAWN,
+    STEM_BYTES,
+    WHITE_CASTLING_ROOK,
+    can_be_played,
+    count_choices,
+    index_bits,
+    move_choices,
+    move_index,
+    nth_move,
+    to_signed,
+    wrap_int16,
+)
+from nnue.jit import inline, jit
+
+SLACK_BYTES = 16
+"""How far past `size` the decoder may read."""
+
+BAD_EN_PASSANT, BAD_RESULT, ILLEGAL_MOVE, BAD_SCORE, CUT_OFF = range(len(FLAWS) + 1, len(FLAWS) + 6)
+DAMAGE = {
+    **{code: f"starts from an impossible position: {reason}" for code, reason in FLAWS.items()},
+    BAD_EN_PASSANT: "starts from an impossible position: no move can have left its en-passant pawn",
+    BAD_RESULT: "has a result that is no win, draw or loss",
+    ILLEGAL_MOVE: "holds an illegal move",
+    BAD_SCORE: "holds a score of more than 16 bits",
+    CUT_OFF: "runs past the end of its chunk",
+}
+
+
+@inline
+def _stem_position(data: np.ndarray, at: int) -> tuple[Position, int]:
+    """The stem's position, and `SOUND` or its damage."""
+    position = Position(EMPTY, EMPTY, EMPTY, EMPTY, EMPTY, EMPTY, WHITE)
+    squares = load_big_endian(data, at)
+    if popcount(squares) > MOST_MEN:
+        return position, TOO_MANY_MEN
+    castling, pushed, turn = EMPTY, EMPTY, WHITE
+    for man in range(popcount(squares)):
+        square = lowest_square(squares)
+        squares &= squares - ONE
+        code = np.int64(data[at + 8 + (man >> 1)]) >> 4 * (man & 1) & 15
+        piece, colour = (code >> 1) + 1, code & 1
+        if code == PUSHED_PAWN:
+            piece, colour = PAWN, square >> 5
+            pushed |= bit(square)
+        elif code == BLACK_KING_TO_MOVE:
+            piece, turn = KING, BLACK
+        elif code >= WHITE_CASTLING_ROOK:
+            piece, colour = ROOK, code - WHITE_CASTLING_ROOK
+            castling |= bit(56 * colour + (0 if square == 56 * colour else 7))  # off the a-file means kingside
+        position = put(position, bit(square), piece, colour)
+    square = lowest_square(pushed)
+    en_passant = bit(square ^ 8) if pushed else EMPTY
+    if pushed and (popcount(pushed) > 1 or square >> 3 != 4 - turn or en_passant & occupied(position)):
+        return position, BAD_EN_PASSANT
+    position = with_state(position, castling, en_passant, turn)
+    return position, flaw(position)
+
+
+@inline
+def _take(bits: np.uint64, width: int) -> tuple[np.int64, np.uint64]:
+    """The top `width` bits, which may be none, and the rest."""
+    return np.int64(bits >> ONE >> np.uint64(63 - width)), bits << np.uint64(width)
+
+
+@inline
+def _follower(position: Position, bits: np.uint64) -> tuple[int, int, int, int]:
+    """One entry of the bit string: its move, its score's zigzag code, the bits it takes, and any damage."""
+    ours = men(position, position.turn)
+    man_bits = index_bits(popcount(ours))
+    man, bits = _take(bits, man_bits)
+    origin = nth_square(ours, man)
+    choices = move_choices(position, origin)
+    move_bits = index_bits(count_choices(choices))
+    index, bits = _take(bits, move_bits)
+    if (man >= popcount(ours)) | (index >= count_choices(choices)):
+        return 0, 0, 0, ILLEGAL_MOVE
+    # Up to four groups of a "more" bit and a nibble, lowest nibble first. The first clear "more" bit ends them.
+    word, _ = _take(bits, 20)
+    second = word >> 19
+    third = second & word >> 14
+    fourth = third & word >> 9
+    groups = 1 + second + third + fourth
+    nibbles = word >> 15 & 0xF | word >> 6 & 0xF0 | word << 3 & 0xF00 | word << 12 & 0xF000
+    damage = BAD_SCORE if fourth & word >> 4 else SOUND
+    move = nth_move(position, origin, choices, index)
+    return move, nibbles & (1 << 4 * groups) - 1, man_bits + move_bits + 5 * groups, damage
+
+
+@jit
+def decode_chains(
+    data: np.ndarray, at: int, stop: int, size: int, records: np.ndarray, games: np.ndarray
+) -> tuple[int, int, int]:
+    """Decode the chains of `data[:size]` that start in `at:stop`, for as long as whole ones fit in `records`.
+
+    `games` gets, for each record, a hash of its chain's first position and moves. Returns the number of records, the
+    start of the first chain that was not decoded, and `SOUND` or that chain's key in `DAMAGE`.
+    """
+    count = 0
+    while at < stop:
+        if at + STEM_BYTES > size:
+            return count, at, CUT_OFF
+        position, damage = _stem_position(data, at)
+        if damage != SOUND:
+            return count, at, damage
+        fields = np.int64(load_big_endian(data, at + 24))
+        move, score = fields >> 48 & 0xFFFF, to_signed(fields >> 32 & 0xFFFF)
+        result, ply, clock = to_signed(fields >> 30 & 3), fields >> 16 & MOST_PLY, fields & 0xFFFF
+        followers = np.int64(load_big_endian(data, at + 26)) & 0xFFFF
+        if result < -1:
+            return count, at, BAD_RESULT
+        if followers and move_index(position, move_choices(position, move_parts(move)[1]), move) < 0:
+            return count, at, ILLEGAL_MOVE
+        end = count + 1 + followers
+        if end > len(records):
+            break
+        game = mix(mix(mix(mix(position.black + np.uint64(move)) ^ position.type0) ^ position.type1) ^ position.type2)
+        pack(records[count], position, score, move, ply, clock, result)
+        cursor = 8 * (at + STEM_BYTES)
+        for index in range(count + 1, end):
+            resets_clock = is_capture(position, move) | (piece_type(position, move_parts(move)[1]) == PAWN)
+            playable = can_be_played(position, move)
+            position = play(position, move)
+            if not playable or in_check(position, position.turn ^ 1):
+                return count, at, ILLEGAL_MOVE
+            bits = load_big_endian(data, cursor >> 3) << np.uint64(cursor & 7)
+            move, zigzag, used, damage = _follower(position, bits)
+            cursor += used
+            if cursor > 8 * size:
+                return count, at, CUT_OFF
+            if damage != SOUND:
+                return count, at, damage
+            score = wrap_int16(to_signed(zigzag) - score)
+            ply, result, clock = ply + 1, -result, 0 if resets_clock else clock + 1
+            game = game * np.uint64(0x9E3779B97F4A7C15) + np.uint64(move)
+            pack(records[np.uint64(index)], position, score, move, ply, clock, result)
+        hashed = np.uint32(mix(game) >> np.uint64(32))
+        for index in range(count, end):
+            games[np.uint64(index)] = hashed
+        count, at = end, cursor + 7 >> 3
+    return count, at, SOUND

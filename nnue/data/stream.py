@@ -1,0 +1,87 @@
+"""The shuffled stream of training positions: a pure function of the files, the settings and the seed."""
+
+from collections.abc import Generator, Iterable
+from contextlib import closing
+from itertools import count, cycle, dropwhile
+from typing import NamedTuple
+
+import numpy as np
+
+from nnue.board.record import RECORD
+from nnue.data.config import DataConfig
+from nnue.data.filters import KEPT
+from nnue.data.shuffle import derive_key, gather_shuffled
+from nnue.data.sources import BLOCK_RECORDS, Sources
+from nnue.data.validation import hold_out
+from nnue.threads import ahead, split
+
+_FEWEST_IN_WINDOW = 1 << 16  # an endless stream repeats a smaller epoch, and doesn't read it again for each use
+_GATHERED_BY_THREAD = 1 << 18
+
+
+class Place(NamedTuple):
+    """A point in the stream: the first block of a window, and how many of that window's positions lie behind."""
+
+    epoch: int = 0
+    rank: int = 0
+    part: int = 0
+    offset: int = 0
+
+
+class Stream:
+    """Each epoch gives every training position once. It is cut into windows, and each window is shuffled whole."""
+
+    def __init__(self, config: DataConfig, seed: int) -> None:
+        self.config = config
+        self.seed = seed
+        self.sources = Sources(config)
+        self.validation = hold_out(self.sources)
+
+    def read(self, sizes: Iterable[int], place: Place) -> Generator[tuple[np.ndarray, Place], None, None]:
+        """Arrays of the given sizes, from `place` on through as many epochs as it takes, each with the place after."""
+        return ahead(self._cut(sizes, place, endless=True))
+
+    def read_epoch(self, sizes: Iterable[int], epoch: int) -> Generator[tuple[np.ndarray, Place], None, None]:
+        """As `read`, but for one epoch: its last array may be short."""
+        return ahead(self._cut(sizes, Place(epoch), endless=False))
+
+    def _cut(
+        self, sizes: Iterable[int], place: Place, endless: bool
+    ) -> Generator[tuple[np.ndarray, Place], None, None]:
+        with closing(ahead(self._windows(place, endless))) as windows:
+            window = np.empty(0, RECORD)
+            for size in sizes:
+                records, filled = np.empty(size, RECORD), 0
+                while filled < size:
+                    if place.offset >= len(window):
+                        if (following := next(windows, None)) is None:
+                            if filled:
+                                yield records[:filled], place
+                            return
+                        window, place = following
+                    taken = min(size - filled, len(window) - place.offset)
+                    key = np.uint64(derive_key("window", self.seed, *place[:3]))
+                    threads = min(self.sources.threads, -(-taken // _GATHERED_BY_THREAD))
+                    split(gather_shuffled, taken, threads, window, key, place.offset, records[filled:])
+                    filled, place = filled + taken, place._replace(offset=place.offset + taken)
+                yield records, place
+
+    def _windows(self, start: Place, endless: bool) -> Generator[tuple[np.ndarray, Place], None, None]:
+        """Whole blocks, joined until there are enough or the epoch ends. Two buffers take turns."""
+        wanted = self.config.shuffle_positions
+        buffers = cycle([np.empty(wanted + BLOCK_RECORDS, RECORD) for _ in range(2)])
+        epochs = count(start.epoch) if endless else [start.epoch]
+        window, filled = next(buffers), 0
+        with closing(self.sources.blocks(self.seed, epochs, start.rank, self.validation.share, KEPT)) as blocks:
+            for block in dropwhile(lambda block: block[:3] < start[:3], blocks):
+                if filled >= wanted or block.epoch != start.epoch:
+                    whole_epoch = block.epoch != start.epoch and start.rank == start.part == 0
+                    if whole_epoch and 0 < filled < _FEWEST_IN_WINDOW:
+                        yield np.tile(window[:filled], _FEWEST_IN_WINDOW // filled), start
+                    else:
+                        yield window[:filled], start
+                    window, filled, start = next(buffers), 0, Place(*block[:3])
+                # As bytes: NumPy copies a structured array field by field.
+                window[filled : filled + len(block.records)].view(np.uint8)[:] = block.records.view(np.uint8)
+                filled += len(block.records)
+        yield window[:filled], start

@@ -1,0 +1,1 @@
+"""Real UCI engines: checking a net against one, and letting one play itself."""

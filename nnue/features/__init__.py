@@ -1,0 +1,1 @@
+"""Feature sets, and turning boards into their index and value tensors."""

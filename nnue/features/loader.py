@@ -1,0 +1,71 @@
+"""The public loader: from files to batches of index and value tensors."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from itertools import repeat
+
+import numpy as np
+import torch
+
+from nnue.data.config import DataConfig
+from nnue.data.stream import Stream
+from nnue.errors import require
+from nnue.features.batch import Batch, Expander, as_boards
+from nnue.features.stockfish import stockfish_inputs
+from nnue.kernels.choice import find_device
+
+PathName = str | os.PathLike[str]
+_READ_POSITIONS = 1 << 19  # many batches travel to the device at once
+
+
+class Loader:
+    """Filtered, shuffled batches of HalfKAv2_hm features.
+
+    `data` is a binpack file, folder or glob, a list of them, or a `DataConfig`. Each `for` loop over the loader is one
+    epoch in a new order, and its last batch may be short. The order depends only on the data's settings and `seed`.
+
+        loader = nnue.Loader("games.binpack", batch_size=16384)
+        layer = nnue.SparseLinear(loader.num_features, 256).to(loader.device)
+        for batch in loader:
+            ours = layer(batch.our_indices, batch.our_values)
+    """
+
+    def __init__(
+        self,
+        data: PathName | Iterable[PathName] | DataConfig,
+        batch_size: int = 16384,
+        *,
+        seed: int = 0,
+        device: str | torch.device = "auto",
+    ) -> None:
+        require(batch_size >= 1, "batch_size", batch_size, "1 or more")
+        if not isinstance(data, DataConfig):
+            data = DataConfig(
+                train=[os.fspath(name) for name in ([data] if isinstance(data, str | os.PathLike) else data)]
+            )
+        self.batch_size = batch_size
+        self.device = find_device(str(device))
+        self.epoch = 0
+        """The epoch that the next loop reads."""
+        self._stream = Stream(data, seed)
+        self._expand = Expander(stockfish_inputs(), self.device, use_cuda=self.device.type == "cuda")
+
+    @property
+    def num_features(self) -> int:
+        return self._expand.inputs.rows
+
+    def __iter__(self) -> Iterator[Batch]:
+        size = self.batch_size * max(1, _READ_POSITIONS // self.batch_size)
+        self.epoch += 1
+        with closing(self._stream.read_epoch(repeat(size), self.epoch - 1)) as reads:
+            for records, _ in reads:
+                yield from self._batches(records)
+
+    def validation(self) -> Iterator[Batch]:
+        """The held-out positions, always in the same order. No epoch has a position of their games."""
+        return self._batches(self._stream.validation.records)
+
+    def _batches(self, records: np.ndarray) -> Iterator[Batch]:
+        boards = as_boards(records).to(self.device)
+        return (self._expand(boards[at : at + self.batch_size]) for at in range(0, len(boards), self.batch_size))

@@ -1,0 +1,44 @@
+"""Files that ship with the package, and writing that never leaves half a file."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from nnue.errors import UserError
+
+_PACKAGE = Path(__file__).parent
+SHIPPED = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parent
+"""The folder that holds `configs` and `data`: inside the package in a wheel, beside it in a clone."""
+
+
+@contextmanager
+def write_atomically(path: Path) -> Iterator[BinaryIO]:
+    """Open a file that replaces `path` once it is whole and on disk. On any error `path` stays as it was."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise UserError(f"{path}: can't be written: {error.strerror}") from error
+    finally:
+        if partial.exists():
+            partial.unlink()
+
+
+def remove_partial_files(folder: Path) -> None:
+    """Delete what `write_atomically` was writing in a folder when its process was killed."""
+    for partial in folder.glob(".*.partial"):
+        partial.unlink()
+
+
+def read_text(path: Path) -> str:
+    """A text file that a user wrote: UTF-8, with or without a byte-order mark."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path}: byte {error.start} is not UTF-8 text; save the file as UTF-8") from error

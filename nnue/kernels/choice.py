@@ -1,0 +1,89 @@
+"""Which device and kernels run, and why. A GPU that can't be used is an error, never a silent slow path."""
+
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module, metadata
+from types import ModuleType
+
+import torch
+
+from nnue.errors import UserError
+
+_ON_THE_CPU = "To train without the GPU, pass --run.device cpu"
+_CUPY_PACKAGES = ("cupy-cuda11x", "cupy-cuda12x", "cupy-cuda13x")
+_TORCH_INSTALL = "https://pytorch.org/get-started/locally/"
+
+
+@dataclass(frozen=True)
+class Kernels:
+    name: str
+    reason: str
+    module: ModuleType | None
+    """`nnue.kernels.cuda` or `nnue.kernels.cpu`; None for plain PyTorch."""
+
+
+def nvidia_card() -> str | None:
+    """The name of an NVIDIA card that the driver offers this process, whatever PyTorch makes of it."""
+    program = shutil.which("nvidia-smi")
+    if program is None or os.environ.get("CUDA_VISIBLE_DEVICES", "0").strip() in ("", "-1"):
+        return None
+    query = [program, "--query-gpu=name", "--format=csv,noheader"]
+    answer = subprocess.run(query, capture_output=True, text=True, check=False)
+    return answer.stdout.splitlines()[0] if answer.returncode == 0 and answer.stdout.strip() else None
+
+
+@cache
+def require_cupy() -> None:
+    """Stop, with the install command, unless exactly the CuPy for PyTorch's CUDA is there and imports."""
+    wanted = f"cupy-cuda{str(torch.version.cuda).split('.')[0]}x"
+    wrong = [name for name in _CUPY_PACKAGES if name != wanted and any(metadata.distributions(name=name))]
+    if wrong:
+        raise UserError(
+            f"PyTorch uses CUDA {torch.version.cuda}, which {' and '.join(wrong)} doesn't match. "
+            f"Run: pip uninstall -y {' '.join(wrong)} {wanted} && pip install {wanted}. {_ON_THE_CPU}"
+        )
+    try:
+        import_module("cupy")
+    except ImportError as error:
+        cause = "isn't installed" if error.name == "cupy" else f"doesn't load ({' '.join(str(error).split())[-200:]})"
+        raise UserError(
+            f"The GPU kernels need CuPy, which {cause}. Run: pip install {wanted}. {_ON_THE_CPU}"
+        ) from error
+
+
+def find_device(name: str) -> torch.device:
+    """The device for `auto` or for one of PyTorch's names."""
+    if name != "auto" and torch.device(name).type != "cuda":
+        return torch.device(name)
+    if torch.version.cuda and torch.cuda.is_available():
+        require_cupy()
+        return torch.device("cuda", torch.cuda.current_device()) if name in ("auto", "cuda") else torch.device(name)
+    card = nvidia_card()
+    if card and not torch.version.cuda:
+        raise UserError(
+            f"This machine has an {card}, but PyTorch {torch.__version__} was built without CUDA. Run: pip uninstall "
+            f"-y torch && pip install torch cupy-cuda13x (on Windows, take the command from {_TORCH_INSTALL}). "
+            f"{_ON_THE_CPU}"
+        )
+    if card:
+        raise UserError(
+            f"This machine has an {card}, but PyTorch can't use it with CUDA {torch.version.cuda}. Update the NVIDIA "
+            f"driver, or install a PyTorch for an older CUDA from {_TORCH_INSTALL}. {_ON_THE_CPU}"
+        )
+    if name != "auto":
+        raise UserError(f"The device {name!r} was asked for, but no NVIDIA card is visible. {_ON_THE_CPU}")
+    return torch.device("cpu")
+
+
+def choose_kernels(device: torch.device) -> Kernels:
+    if device.type == "cpu":
+        reason = f"the device is the CPU ({torch.get_num_threads()} threads)"
+        return Kernels("Numba", reason, import_module("nnue.kernels.cpu"))
+    if device.type == "cuda" and torch.version.cuda:
+        require_cupy()
+        reason = f"the device is an {torch.cuda.get_device_name(device)}"
+        return Kernels("CUDA", reason, import_module("nnue.kernels.cuda"))
+    return Kernels("plain PyTorch", f"there are no tuned kernels for {device}", None)

@@ -1,0 +1,17 @@
+"""Numba kernels, vectorized and threaded. No result depends on the number of threads."""
+
+from nnue.kernels.cpu.first_layer import first_layer_backward, first_layer_forward
+from nnue.kernels.cpu.sum_by_row import gradient_type, sort_entries, sum_by_row
+from nnue.kernels.cpu.sum_rows import accumulate, sum_rows
+from nnue.kernels.cpu.update import update
+
+__all__ = [
+    "accumulate",
+    "first_layer_backward",
+    "first_layer_forward",
+    "gradient_type",
+    "sort_entries",
+    "sum_by_row",
+    "sum_rows",
+    "update",
+]

@@ -1,0 +1,73 @@
+"""The sparse layer's backward pass: entries are sorted by row, and each row sums its own run."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nnue.jit import jit
+from nnue.kernels.cpu.launch import flat, launch
+from nnue.kernels.shapes import ABSENT, RowSums
+
+
+class Entries(NamedTuple):
+    run_starts: np.ndarray  # [present rows + 2]; the last run is the bias's, with every sample
+    run_samples: np.ndarray
+    run_values: np.ndarray
+    location: np.ndarray
+
+
+def gradient_type(device: torch.device) -> torch.dtype:
+    return torch.float32
+
+
+@jit
+def _sort_entries(indices: np.ndarray, values: np.ndarray | None, rows: int) -> Entries:
+    samples, slots = indices.shape
+    cursors = np.zeros(rows + 1, np.int64)
+    for row in indices.ravel():
+        cursors[row] += 1  # padding lands on the bias's count, which is set next
+    cursors[rows] = samples
+    location, run_starts, runs = np.empty(rows + 1, np.int32), np.zeros(rows + 2, np.int64), 0
+    for row in range(rows + 1):
+        location[row] = runs if cursors[row] else ABSENT
+        if cursors[row]:
+            run_starts[runs + 1] = run_starts[runs] + cursors[row]
+            cursors[row] = run_starts[runs]
+            runs += 1
+    run_samples, run_values = np.empty(run_starts[runs], np.int32), np.empty(run_starts[runs], np.float32)
+    for sample in range(samples):
+        run_samples[cursors[rows] + sample], run_values[cursors[rows] + sample] = sample, 1
+        for slot in range(slots):
+            row = indices[sample, slot]
+            if row >= 0:
+                run_samples[cursors[row]] = sample
+                run_values[cursors[row]] = 1 if values is None else values[sample, slot]
+                cursors[row] += 1
+    return Entries(run_starts[: runs + 1], run_samples, run_values, location)
+
+
+@jit
+def _sum_by_row(start: int, stop: int, entries: Entries, gradient: np.ndarray, stride: int, sums: np.ndarray) -> None:
+    """Takes the runs that start among the entries `start:stop`, so that threads get equal work."""
+    for run in range(len(entries.run_starts) - 1):
+        if start <= entries.run_starts[run] < stop:
+            total = sums[run]
+            total[:] = 0
+            for entry in range(entries.run_starts[run], entries.run_starts[run + 1]):
+                value, row = entries.run_values[entry], gradient[entries.run_samples[entry] * stride :]
+                for column in range(len(total)):
+                    total[column] += value * row[column]
+
+
+def sort_entries(indices: Tensor, values: Tensor | None, rows: int, dtype: torch.dtype) -> Entries:
+    """All that `sum_by_row` needs to know of a batch."""
+    return _sort_entries(indices.numpy(), None if values is None else values.detach().numpy(), rows)
+
+
+def sum_by_row(entries: Entries, gradient: Tensor) -> RowSums:
+    """For each row, the sum of the [samples, width] `gradient` over its entries, times their values."""
+    sums, count = gradient.new_empty(len(entries.run_starts), gradient.shape[1]), len(entries.run_samples)
+    launch(_sum_by_row, count, count * gradient.shape[1], entries, flat(gradient), gradient.stride(0), sums)
+    return RowSums(sums, torch.from_numpy(entries.location))

@@ -1,0 +1,17 @@
+"""CUDA kernels, compiled at run time through CuPy. Every result is the same from run to run."""
+
+from nnue.kernels.cuda.first_layer import first_layer_backward, first_layer_forward
+from nnue.kernels.cuda.sum_by_row import gradient_type, sort_entries, sum_by_row
+from nnue.kernels.cuda.sum_rows import accumulate, sum_rows
+from nnue.kernels.cuda.update import update
+
+__all__ = [
+    "accumulate",
+    "first_layer_backward",
+    "first_layer_forward",
+    "gradient_type",
+    "sort_entries",
+    "sum_by_row",
+    "sum_rows",
+    "update",
+]

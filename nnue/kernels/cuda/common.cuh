@@ -1,0 +1,42 @@
+// What every kernel uses. NVRTC has no standard headers, so the few types needed are spelled out here.
+
+using Int8 = signed char;
+
+constexpr int WARP = 32, BLOCK = 256;
+constexpr unsigned ALL_LANES = 0xffffffffu;
+constexpr int NO_ROW = -1;
+
+__device__ inline size_t thread_index() { return (size_t)blockIdx.x * blockDim.x + threadIdx.x; }
+
+struct Bf16 {};  // names the type only: two of them are handled as one 32-bit word
+
+// N elements that move as one load or store.
+template <typename T, int N> struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Pack {
+    T at[N];
+
+    __device__ float get(int k) const { return at[k]; }
+    __device__ static Pack of(const float* values) {
+        Pack pack;
+#pragma unroll
+        for (int k = 0; k < N; ++k) pack.at[k] = values[k];
+        return pack;
+    }
+};
+
+template <int N> struct alignas(2 * N) Pack<Bf16, N> {
+    unsigned pairs[N / 2];
+
+    __device__ float get(int k) const { return __uint_as_float(k % 2 ? pairs[k / 2] & 0xffff0000u : pairs[k / 2] << 16); }
+    __device__ static Pack of(const float* values) {  // to nearest, halves away from zero
+        Pack pack;
+#pragma unroll
+        for (int k = 0; k < N / 2; ++k)
+            pack.pairs[k] = __byte_perm(__float_as_uint(values[2 * k]) + 0x8000,
+                                        __float_as_uint(values[2 * k + 1]) + 0x8000, 0x7632);
+        return pack;
+    }
+};
+
+struct StepSettings {  // nnue.kernels.shapes.StepSettings
+    float learning_rate, first_correction, second_correction, score_weight;
+};

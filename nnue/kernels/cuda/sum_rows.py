@@ -1,0 +1,51 @@
+"""Launchers for `sum_rows.cu`."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from nnue.kernels.cuda.launch import BLOCK, C_TYPES, FOLDER, divide_up, kernel, vector_size
+
+_LANES = 16  # threads to a sample: tiles of 256 bytes
+
+
+def _in_quads(tensor: Tensor, filler: int) -> Tensor:
+    """The kernel loads four slots at once."""
+    missing = -tensor.shape[1] % 4
+    return F.pad(tensor, (0, missing), value=filler) if missing or tensor.data_ptr() % 16 else tensor
+
+
+def _launch(
+    table: Tensor, indices: Tensor, values: Tensor | None, bias: Tensor | None, results: Tensor, ceiling: int
+) -> Tensor:
+    assert table.is_contiguous() and indices.is_contiguous() and indices.dtype == torch.int32
+    indices, values = _in_quads(indices, -1), None if values is None else _in_quads(values, 0)
+    vector = vector_size(table, bias)
+    columns = table.shape[1] // vector
+    lanes = min(_LANES * (1 if vector > 1 else 4), 1 << (columns - 1).bit_length())
+    options = {
+        "WEIGHT": C_TYPES[table.dtype],
+        "VECTOR": vector,
+        "HAS_VALUES": values is not None,
+        "CLAMPED": ceiling > 0,
+    }
+    kernel(FOLDER / "sum_rows.cu", "sum_rows", "", **options)(
+        (divide_up(len(indices), BLOCK // lanes), divide_up(columns, lanes)),
+        (lanes, BLOCK // lanes),
+        *(table, indices, values, bias, results),
+        *(len(indices), indices.shape[1] // 4, columns, ceiling),
+    )
+    return results
+
+
+def sum_rows(table: Tensor, indices: Tensor, values: Tensor | None, bias: Tensor | None) -> Tensor:
+    """[samples, width] sums of a float32 or int32 table. Indices are int32 [samples, slots], in range or -1."""
+    return _launch(table, indices, values, bias, table.new_empty(len(indices), table.shape[1]), 0)
+
+
+def accumulate(table: Tensor, indices: Tensor, bias: Tensor, ceiling: int) -> Tensor:
+    """The sums of an int16 table, clamped to 0..`ceiling`, as uint8. Padding must come last in each sample."""
+    assert table.dtype == torch.int16 and vector_size(table, bias) == 8
+    return _launch(
+        table, indices, None, bias, table.new_empty(len(indices), table.shape[1], dtype=torch.uint8), ceiling
+    )

@@ -1,0 +1,57 @@
+// Everything above the first dense layer's product, forward and backward, with the PSQT term and the loss.
+// A block takes a tile, a thread a position. Options: TILE, GRADIENT.
+//
+// generated.cuh defines the net: OUTPUTS, BUCKETS, HAS_PSQT, UNITS_PER_RAW, SUMS (floats that a tile writes; the loss
+// is the first), the loss's constants, TENSORS (parameters), and the calls FORWARD and BACKWARD, from `products` to
+// `positional` and back.
+#include "common.cuh"
+#include "tiles.cuh"
+#include "generated.cuh"
+#include "operations.cuh"
+#include "loss.cuh"
+
+extern "C" __global__ void __launch_bounds__(TILE)
+upper_layers(const Pack<int, OUTPUTS>* __restrict__ first_products,  // [positions]
+             const int* __restrict__ psqt_sums,                      // [2, positions, BUCKETS]
+             const float* __restrict__ score, const float* __restrict__ result,
+             const long long* __restrict__ order, const int* __restrict__ starts,
+             const StepSettings* __restrict__ settings,
+             int2* raw_outputs,                        // [positions]: psqt, positional
+             Pack<float, OUTPUTS>* product_gradient,   // [positions]
+             Pack<GRADIENT, 8>* psqt_gradient,         // [2, positions, gradient_stride]
+             float* partials,                          // [tiles, SUMS]
+             int positions, int gradient_stride, TENSORS) {
+    const Tile tile = find_tile(starts, BUCKETS, blockIdx.x);
+    if (!tile.count) return;
+    const bool real = threadIdx.x < tile.count;  // the others repeat a position, with no weight
+    const size_t position = order[tile.first + (real ? threadIdx.x : 0)];
+    const int bucket = tile.bucket;
+    float* sums = partials + (size_t)blockIdx.x * SUMS;
+
+    Values<OUTPUTS> products = {};
+    const Pack<int, OUTPUTS> loaded = first_products[position];
+#pragma unroll
+    for (int n = 0; n < OUTPUTS; ++n) products.value[n] = loaded.at[n];
+    const int psqt = HAS_PSQT ? (psqt_sums[position * BUCKETS + bucket] - psqt_sums[(positions + position) * BUCKETS + bucket]) / 2 : 0;
+
+    FORWARD
+
+    const float prediction = ((float)psqt + positional.value[0]) * UNITS_PER_RAW, weight = real ? 1.f / positions : 0.f;
+    const WithSlope loss = position_loss(prediction, score[position], result[position], settings->score_weight);
+    const float weighted_loss = weight * loss.value, slope = weight * loss.slope * UNITS_PER_RAW;
+    if (real) raw_outputs[position] = make_int2(psqt, positional.value[0]);
+    sum_over_tile<1, 0>(&weighted_loss, nullptr, nullptr, sums);
+    positional.gradient[0] = slope;
+
+    BACKWARD
+
+    if (!real) return;
+    product_gradient[position] = Pack<float, OUTPUTS>::of(products.gradient);
+    for (int side = 0; HAS_PSQT && side < 2; ++side)
+        for (int first = 0; first < BUCKETS; first += 8) {
+            float columns[8];
+#pragma unroll
+            for (int k = 0; k < 8; ++k) columns[k] = first + k == bucket ? (0.5f - side) * slope : 0.f;
+            psqt_gradient[((size_t)side * positions + position) * gradient_stride + first / 8] = Pack<GRADIENT, 8>::of(columns);
+        }
+}

@@ -1,0 +1,54 @@
+"""Launcher for `upper_layers.cu`."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from nnue.kernels.cuda.launch import C_TYPES, FOLDER, kernel
+from nnue.kernels.cuda.tiles import TileSums
+from nnue.kernels.shapes import Buckets
+
+_TILE = 128
+
+
+class Program(NamedTuple):
+    """A head and a loss, as `upper_layers.cu` takes them."""
+
+    header: str
+    sums: int  # floats that a tile writes
+    layer_shapes: tuple[tuple[int, int], ...]  # outputs and inputs of what passes through shared memory
+
+
+def upper_layers(
+    program: Program,
+    tensors: Sequence[Tensor],
+    products: Tensor,
+    psqt_sums: Tensor | None,
+    targets: tuple[Tensor, Tensor],
+    buckets: Buckets,
+    settings: Tensor,
+    psqt_gradient: Tensor,
+) -> tuple[Tensor, Tensor, Callable[[], Tensor]]:
+    """Run the head and the loss forward and backward, and write `psqt_gradient`.
+
+    Returns the int32 [positions, 2] raw outputs, the products' gradient, and a function that gives the
+    [buckets, program.sums] loss and gradients.
+    """
+    positions, sums = len(products), TileSums.empty(buckets, _TILE, program.sums)
+    raw_outputs, product_gradient = products.new_empty(positions, 2), torch.empty_like(products, dtype=torch.float32)
+    staged = max(
+        max((outputs + inputs + 1) * (_TILE + 4), outputs * inputs) for outputs, inputs in program.layer_shapes
+    )
+    kernel(
+        FOLDER / "upper_layers.cu", "upper_layers", program.header, TILE=_TILE, GRADIENT=C_TYPES[psqt_gradient.dtype]
+    )(
+        (len(sums.partials),),
+        (_TILE,),
+        *(products, psqt_sums, *targets, buckets.order, buckets.starts, settings),
+        *(raw_outputs, product_gradient, psqt_gradient, sums.partials, positions, psqt_gradient.stride(0) // 8),
+        *tensors,
+        shared_bytes=4 * staged,
+    )
+    return raw_outputs, product_gradient, sums.by_bucket

@@ -1,0 +1,97 @@
+"""What the kernels of every device take and return.
+
+A *sample* is one list of row indices: for a net, a position seen from one side. An *entry* is one index of a sample.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+ABSENT = -1
+_GROUP_ROWS = 32
+
+
+class RowSums(NamedTuple):
+    """A table's gradient, held only for the rows that a batch has."""
+
+    sums: Tensor  # float32 [any, width]; its last row is free
+    location: Tensor  # int32 [rows + 1]: where in `sums`, or `ABSENT`; the extra row is the bias
+
+    def part(self, rows: slice, columns: slice) -> "RowSums":
+        return RowSums(self.sums[:, columns], self.location[rows])
+
+    def dense(self) -> Tensor:
+        self.sums[ABSENT] = 0
+        return self.sums[self.location]
+
+
+class Buckets(NamedTuple):
+    """A batch's positions, grouped by bucket."""
+
+    of_position: Tensor  # int64 [positions]
+    order: Tensor  # int64 [positions]: by bucket, and within one by position
+    starts: Tensor  # int32 [buckets + 1]: into `order`
+
+
+def group_by_bucket(bucket: Tensor, buckets: int) -> Buckets:
+    keys, order = bucket.to(torch.uint8).sort(stable=True)
+    every = torch.arange(buckets + 1, dtype=torch.int32, device=bucket.device)
+    return Buckets(bucket, order, torch.searchsorted(keys.int(), every, out_int32=True))
+
+
+class Activation(NamedTuple):
+    """From clamped accumulators to the first dense layer's inputs, which are at most 127."""
+
+    ceiling: int
+    pairwise: bool  # if so, an input is (column j * column j + width / 2) >> shift
+    shift: int
+
+
+class RowGroups(NamedTuple):
+    """The rows of a tensor that training moves. Group n holds those that add shared row n; later groups add none."""
+
+    members: Tensor  # int32
+    starts: Tensor  # int32 [groups + 1]: into `members`
+
+
+def group_rows(shared_rows: np.ndarray, trained: np.ndarray, device: torch.device) -> RowGroups:
+    """`shared_rows` has each row's shared row or `ABSENT`; rows that aren't `trained` are left out."""
+    sharing, alone = np.flatnonzero(shared_rows != ABSENT), np.flatnonzero(trained & (shared_rows == ABSENT))
+    members = np.concatenate([sharing[np.argsort(shared_rows[sharing], kind="stable")], alone])
+    sizes = [*np.bincount(shared_rows[sharing]), *np.bincount(np.arange(len(alone)) // _GROUP_ROWS)]
+    return RowGroups(
+        *(torch.tensor(array, dtype=torch.int32, device=device) for array in (members, np.cumsum([0, *sizes])))
+    )
+
+
+@dataclass(frozen=True)
+class Trained:
+    """One tensor of a net as an optimizer sees it. Its value is `own` plus, row by row, `shared`."""
+
+    own: Tensor  # float32 [rows, width]
+    own_state: Tensor  # float32 [2, rows, width]: Adam's moments
+    shared: Tensor  # float32 [shared rows, width]; may have no rows
+    shared_state: Tensor
+    groups: RowGroups
+    scale: float  # integer = round(value * scale)
+    low: float  # the value's limits
+    high: float
+
+
+class AdamW(NamedTuple):
+    beta1: float
+    beta2: float
+    epsilon: float
+    weight_decay: float
+
+
+class StepSettings(NamedTuple):
+    """What changes from step to step. It reaches the kernels as a float32 tensor, so that a CUDA graph can replay."""
+
+    learning_rate: float
+    first_correction: float  # 1 / (1 - beta1 ** step)
+    second_correction: float  # 1 / (1 - beta2 ** step)
+    score_weight: float  # the loss's lambda

@@ -1,0 +1,1 @@
+"""A net: its description, and the PyTorch model and quantization that derive from it."""

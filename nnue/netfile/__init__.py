@@ -1,0 +1,1 @@
+"""Integer nets: their files, their checkpoints and their exact evaluation."""

@@ -1,0 +1,1 @@
+"""Training runs: configs, steps, and the Lightning application around them."""

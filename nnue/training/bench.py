@@ -1,0 +1,136 @@
+"""How fast a config trains, end to end, and where the time goes."""
+
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import repeat
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from nnue.data.stream import Place, Stream
+from nnue.features.batch import as_boards
+from nnue.kernels.choice import find_device
+from nnue.training.callbacks import RunCallback
+from nnue.training.config import Config
+from nnue.training.datamodule import NnueData
+from nnue.training.fit import build_module, describe_data, fit
+from nnue.training.module import NnueModule
+from nnue.training.schedule import step_settings
+from nnue.training.steps.fused import FusedStep
+
+_ENDLESS = 10**15
+_SHARE_BY_PART = 0.02  # of the benchmark's seconds
+
+
+@dataclass
+class Benchmark:
+    """Speeds are in positions a second."""
+
+    device: str
+    end_to_end: float
+    loader_alone: float
+    step_alone: float
+    milliseconds: dict[str, float]
+    """Each part of a fused step on its own. On a GPU some overlap, so they add up to more than the step."""
+    gpu_memory_bytes: int
+
+
+def _seconds_by_call(work: Callable[[], object], device: torch.device, seconds: float) -> float:
+    calls, batch, started = 0, 1, time.perf_counter()
+    while time.perf_counter() - started < seconds or not calls:
+        for _ in range(batch):
+            work()
+        if device.type == "cuda":
+            torch.cuda.synchronize()
+            calls, batch = calls + batch, min(2 * batch, 64)
+        else:
+            calls += batch
+    return (time.perf_counter() - started) / calls
+
+
+def _without_launch_costs(work: Callable[[], object], device: torch.device) -> Callable[[], object]:
+    if device.type != "cuda":
+        return work
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+        work()
+    return graph.replay
+
+
+def _time_parts(step: FusedStep, boards: Tensor, settings: Tensor, seconds: float) -> dict[str, float]:
+    """Take one step, noting each part's arguments, then time the parts one by one."""
+    calls: defaultdict[str, list[Callable[[], object]]] = defaultdict(list)
+
+    def noted(name: str, function: Callable[..., Any]) -> Any:
+        def call(*arguments: Any) -> Any:
+            calls[name].append(partial(function, *arguments))
+            return function(*arguments)
+
+        return call
+
+    kernels: Any = SimpleNamespace(**{name: noted(name, getattr(step.kernels, name)) for name in step.kernels.__all__})
+    step.kernels, step.upper_layers = kernels, noted("upper_layers", step.upper_layers)
+    step.expand = noted("features", step.expand)
+    step(boards, settings)
+
+    def run_all(name: str) -> None:
+        for call in calls[name]:
+            call()
+
+    parts = {name: _without_launch_costs(partial(run_all, name), boards.device) for name in calls}
+    return {name: 1000 * _seconds_by_call(work, boards.device, seconds) for name, work in parts.items()}
+
+
+class _StepTimer(RunCallback):
+    """Times the step alone when the fit ends, before Lightning takes the module off its device."""
+
+    def __init__(self, stream: Stream, seconds: float) -> None:
+        self.stream, self.seconds = stream, seconds
+
+    def ended(self, module: NnueModule) -> None:
+        device, size = module.device, module.config.run.batch_size
+        self.gpu_memory_bytes = torch.cuda.max_memory_reserved() if device.type == "cuda" else 0
+        with closing(self.stream.read([size], Place())) as reads:
+            boards = as_boards(next(reads)[0]).to(device)
+        settings = torch.tensor(step_settings(module.config, module.progress.steps), device=device)
+        self.speed = size / _seconds_by_call(partial(module.launch, boards, settings), device, 5 * self.seconds)
+        fused = isinstance(module.step, FusedStep)
+        self.milliseconds = _time_parts(module.step, boards, settings, self.seconds) if fused else {}  # type: ignore[arg-type]
+
+
+def _loader_speed(stream: Stream, size: int, seconds: float) -> float:
+    """Over at least three windows, so that the one decoded ahead counts for little."""
+    with closing(stream.read(repeat(size), Place())) as reads:
+        next(reads)
+        positions, started = 0, time.perf_counter()
+        while positions < 3 * stream.config.shuffle_positions or time.perf_counter() - started < seconds:
+            positions += len(next(reads)[0])
+        return positions / (time.perf_counter() - started)
+
+
+def benchmark(config: Config, stream: Stream, seconds: float) -> Benchmark:
+    """Train as `nnue train` would for `seconds` after warm-up, with validation and logging, and keep nothing."""
+    config = replace(config, run=replace(config.run, positions=_ENDLESS))
+    device = find_device(config.run.device)
+    module, timer = build_module(config, resuming=False), _StepTimer(stream, _SHARE_BY_PART * seconds)
+    describe_data(stream)
+    with tempfile.TemporaryDirectory() as folder:
+        fit(module, NnueData(stream, config.run, device), device, Path(folder), [timer], seconds=seconds)
+    return Benchmark(
+        device=torch.cuda.get_device_name(device)
+        if device.type == "cuda"
+        else f"CPU, {torch.get_num_threads()} threads",
+        end_to_end=module.progress.positions_per_second,
+        loader_alone=_loader_speed(stream, 1 << 20, seconds / 5),
+        step_alone=timer.speed,
+        milliseconds=timer.milliseconds,
+        gpu_memory_bytes=timer.gpu_memory_bytes,
+    )

@@ -1,0 +1,75 @@
+"""The stream as Lightning sees it. One of its batches is a run of many steps, since a call costs as much as a step."""
+
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from typing import Any, NamedTuple
+
+import torch
+from lightning.pytorch import LightningDataModule
+from torch import Tensor
+
+from nnue.data.stream import Place, Stream
+from nnue.errors import UserError
+from nnue.features.batch import as_boards
+from nnue.training.config import RunConfig
+
+_POSITIONS_BY_CALL = {"cuda": 1 << 20, "cpu": 1 << 14}
+_MOST_STEPS_BY_CALL = {"cuda": 256, "cpu": 8}
+
+
+class Call(NamedTuple):
+    boards: Tensor  # uint8 [steps, batch size, 40]
+    place: Place  # in the stream, after these
+
+
+class NnueData(LightningDataModule):
+    def __init__(self, stream: Stream, run: RunConfig, device: torch.device) -> None:
+        super().__init__()
+        self.stream = stream
+        self.run = run
+        self.steps_by_call = max(
+            1, min(_POSITIONS_BY_CALL[device.type] // run.batch_size, _MOST_STEPS_BY_CALL[device.type])
+        )
+        self.place = Place()
+        """After what was handed to training, not after what was read ahead."""
+        self.steps = 0
+        self._files = stream.sources.fingerprints()
+        self._copying = torch.cuda.Stream(device) if device.type == "cuda" else None
+        self._calls: Generator[Call, None, None] | None = None
+
+    def train_dataloader(self) -> Iterator[Call]:
+        self._calls = self._read()
+        return self._calls
+
+    def transfer_batch_to_device(self, batch: Call, device: torch.device, dataloader_idx: int) -> Call:
+        """The copy has its own stream, so the GPU goes on with the previous call's steps meanwhile."""
+        self.place, self.steps = batch.place, self.steps + len(batch.boards)
+        if self._copying is None:
+            return batch
+        with torch.cuda.stream(self._copying):
+            boards = batch.boards.to(device)
+        boards.record_stream(torch.cuda.current_stream())
+        return batch._replace(boards=boards)
+
+    def close(self) -> None:
+        """Stop the stream's threads."""
+        if self._calls is not None:
+            self._calls.close()
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"place": list(self.place), "steps": self.steps, "files": self._files}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        if state_dict["files"] != self._files:
+            raise UserError(
+                f"data.train: the files ({', '.join(self.stream.config.train)}) are not those that this run began "
+                "with; restore them, or choose another run.dir"
+            )
+        self.place, self.steps = Place(*state_dict["place"]), state_dict["steps"]
+
+    def _read(self) -> Generator[Call, None, None]:
+        firsts = range(self.steps, self.run.steps, self.steps_by_call)
+        sizes = (min(self.steps_by_call, self.run.steps - first) * self.run.batch_size for first in firsts)
+        with closing(self.stream.read(sizes, self.place)) as reads:
+            for records, place in reads:
+                yield Call(as_boards(records).unflatten(0, (-1, self.run.batch_size)), place)

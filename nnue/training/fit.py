@@ -1,0 +1,105 @@
+"""Assembling the Lightning application for a config, and running it."""
+
+import logging
+import math
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from lightning.pytorch import Callback, Trainer
+from lightning.pytorch.loggers import TensorBoardLogger
+from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.utilities.exceptions import SIGTERMException
+
+from nnue.data.filters import describe_drops
+from nnue.data.stream import Stream
+from nnue.errors import UserError
+from nnue.model.initialization import initialize
+from nnue.model.network import Network
+from nnue.model.presets import preset
+from nnue.netfile.checkpoint import checkpoint_network, read_checkpoint
+from nnue.netfile.convert import is_checkpoint, load_net
+from nnue.training.callbacks import CheckpointFiles, Lifetime, Validation
+from nnue.training.config import Config
+from nnue.training.datamodule import NnueData
+from nnue.training.module import NnueModule
+from nnue.training.reporting import Curves, ProgressDisplay
+
+log = logging.getLogger(__name__)
+
+
+def _load_weights(network: Network, path: Path) -> None:
+    """A checkpoint's floats, shared parts included, where the network has the same; else its integers."""
+    net = load_net(path)
+    if net.description.name != network.description.name:
+        raise UserError(f"run.start_from: {path} is a {net.description.name} net; set model.net to that")
+    if is_checkpoint(path) and (saved := checkpoint_network(read_checkpoint(path))).factorized == network.factorized:
+        network.load_state_dict(saved.state_dict())
+    else:
+        network.quantization.load_integers(net.tensors)
+
+
+def build_module(config: Config, resuming: bool) -> NnueModule:
+    description = preset(config.model.net)
+    network = Network(description, config.model.factorizer, config.model.quantization_aware)
+    if not resuming and config.run.start_from:
+        _load_weights(network, Path(config.run.start_from).expanduser())
+    elif not resuming:
+        initialize(network.quantization, description, config.run.seed)
+    return NnueModule(config, network)
+
+
+def describe_data(stream: Stream) -> None:
+    files, validation = stream.sources.files, stream.validation
+    size = sum(file.size for file in files) / 1e6
+    log.info(
+        "Data: %d file(s), %.1f MB. Of %s positions sampled: %s",
+        len(files),
+        size,
+        f"{validation.counts.sum():,}",
+        describe_drops(validation.counts),
+    )
+    if len(validation.records):
+        log.info("Validation: %s positions of games that are never trained on", f"{len(validation.records):,}")
+    else:
+        log.info(
+            "Validation: none, as %s",
+            "the data has too few games" if stream.config.validation_share else "data.validation_share is 0",
+        )
+
+
+def fit(
+    module: NnueModule,
+    data: NnueData,
+    device: torch.device,
+    folder: Path,
+    extra_callbacks: Sequence[Callback] = (),
+    resume_from: Path | None = None,
+    seconds: float = math.inf,
+) -> None:
+    """Train until the run ends, `seconds` have been timed, or a signal asks to stop. Events go to `folder`."""
+    for name in ("lightning", "lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    callbacks = [Lifetime(seconds), Validation(data.stream.validation.records), Curves(), ProgressDisplay()]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="lightning")  # advice on its own loaders, optimizers and loops
+        trainer = Trainer(
+            accelerator=device.type,
+            devices=1 if device.index is None else [device.index],
+            plugins=[CheckpointFiles(), LightningEnvironment()],
+            logger=TensorBoardLogger(folder.absolute(), name="", version="", default_hp_metric=False, flush_secs=10),
+            callbacks=[*callbacks, *extra_callbacks],
+            max_epochs=-1,
+            enable_checkpointing=False,
+            enable_progress_bar=False,
+            enable_model_summary=False,
+        )
+        try:
+            trainer.fit(module, datamodule=data, ckpt_path=resume_from and resume_from.absolute())
+        except SIGTERMException:
+            pass
+        except torch.OutOfMemoryError as error:
+            raise UserError("the GPU is out of memory; lower run.batch_size, or stop what else uses it") from error
+        finally:
+            data.close()

@@ -1,0 +1,123 @@
+"""The Lightning module: the net, its optimizer, and what the run has measured."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from lightning.pytorch import LightningModule
+from torch import Tensor
+
+from nnue.errors import UserError
+from nnue.features.batch import as_boards
+from nnue.model.network import Network
+from nnue.netfile.checkpoint import net_entry
+from nnue.netfile.integer_net import DEFAULT_COMMENT
+from nnue.training.config import Config
+from nnue.training.datamodule import Call
+from nnue.training.optimizer import Optimizer
+from nnue.training.schedule import step_settings
+from nnue.training.steps.choice import choose_step
+from nnue.training.steps.fused import FusedStep
+from nnue.training.steps.streams import Replayed
+
+log = logging.getLogger(__name__)
+
+_VALIDATION_BATCH = 16_384
+
+
+@dataclass
+class Progress:
+    """Saved with each checkpoint. Lightning's own counters count calls, not steps."""
+
+    steps: int = 0
+    positions: int = 0
+    train_loss: float | None = None
+    """The mean over the last call that the device has finished."""
+    validation_loss_start: float | None = None
+    validation_loss: float | None = None
+    timed_positions: int = 0
+    """With `timed_seconds`: all since the first call of each start, validation and saving included."""
+    timed_seconds: float = 0.0
+    first_call_rate: float = 0.0
+
+    @property
+    def positions_per_second(self) -> float:
+        return self.timed_positions / self.timed_seconds if self.timed_positions else self.first_call_rate
+
+
+class NnueModule(LightningModule):
+    def __init__(self, config: Config, network: Network) -> None:
+        super().__init__()
+        self.automatic_optimization = False
+        self.config = config
+        self.network = network
+        self.optimizer = Optimizer(network.quantization, config.optimizer)
+        self.progress = Progress()
+        self._running: tuple[Tensor, int] | None = None  # the mean loss and the positions of the call under way
+        self._clock: float | None = None
+
+    def configure_optimizers(self) -> None:
+        """Lightning is given none: the update is fused into the step."""
+
+    def prepare(self) -> None:
+        """Choose the step. The weights must be loaded and on their device."""
+        self.step, kernels = choose_step(self.config, self.network, self.optimizer, self.device)
+        self.launch: Callable[[Tensor, Tensor], Tensor] = self.step
+        if isinstance(self.step, FusedStep) and self.device.type == "cuda":
+            self.launch = Replayed(self.step)
+        log.info("Kernels: %s", kernels)
+
+    def training_step(self, call: Call, index: int) -> None:
+        """Queue a call's steps and return, so that the host prepares the next call while the device works."""
+        started, first, steps = time.perf_counter(), self.progress.steps, len(call.boards)
+        settings = torch.tensor([step_settings(self.config, step) for step in range(first, first + steps)])
+        self.wait()
+        total = torch.zeros((), device=self.device)
+        for boards, settings_of_step in zip(call.boards, settings.to(self.device), strict=True):
+            total += self.launch(boards, settings_of_step)
+        positions = steps * self.config.run.batch_size
+        self._running = total / steps, positions
+        self.progress.steps += steps
+        self.progress.positions += positions
+        if self._clock is None:  # the first call compiles, so it stays out of the run's speed
+            self.wait()
+            self._clock = time.perf_counter()
+            self.progress.first_call_rate = positions / (self._clock - started)
+        elif self.device.type == "cpu":
+            self.wait()
+
+    def wait(self) -> None:
+        """Wait for the queued steps, and bring `progress` up to date."""
+        if self._running is None:
+            return
+        (loss, positions), self._running = self._running, None
+        self.progress.train_loss = loss.item()
+        if not math.isfinite(self.progress.train_loss):
+            raise UserError(f"the loss is not finite at step {self.progress.steps}; lower optimizer.learning_rate")
+        if self._clock is not None:
+            now = time.perf_counter()
+            self.progress.timed_positions += positions
+            self.progress.timed_seconds += now - self._clock
+            self._clock = now
+
+    def held_out_loss(self, records: np.ndarray) -> float:
+        """The quantized net's loss, at the run's last lambda so that all its validations compare."""
+        total = torch.zeros((), dtype=torch.float64, device=self.device)
+        for boards in as_boards(records).to(self.device).split(_VALIDATION_BATCH):
+            batch = self.step.expand(boards)
+            total += self.step.loss(self.step.predict(batch), batch, self.config.loss.final_lambda) * len(boards)
+        return total.item() / len(records)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.wait()
+        checkpoint["nnue"] = net_entry(self.network, DEFAULT_COMMENT)
+        checkpoint["progress"] = asdict(self.progress)
+        checkpoint["config"] = asdict(self.config)
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.progress = Progress(**checkpoint["progress"])

@@ -1,0 +1,1 @@
+"""One optimizer step, from packed boards to new weights: by autograd, or by fused kernels."""

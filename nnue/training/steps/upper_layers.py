@@ -1,0 +1,89 @@
+"""All above the first dense layer's product, with the loss, forward and backward."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from nnue.features.batch import Batch
+from nnue.kernels.cuda.upper_layers import upper_layers
+from nnue.kernels.shapes import Buckets, StepSettings
+from nnue.model.cuda_head import LOSS, cuda_head
+from nnue.model.description import Description
+from nnue.model.network import Arithmetic, RawOutputs
+from nnue.model.operations import Operation, evaluate
+from nnue.training.loss import WinRateLoss
+
+
+class UpperResult(NamedTuple):
+    outputs: RawOutputs
+    product_gradient: Tensor
+    finish: Callable[[], tuple[Tensor, dict[str, Tensor]]]
+    """Gives the loss and each tensor's gradient, a row a bucket. It may run on another stream."""
+
+
+class FusedUpperLayers:
+    """One CUDA kernel, generated from the description."""
+
+    def __init__(self, description: Description, loss: WinRateLoss, integers: Mapping[str, Tensor]) -> None:
+        self.head = cuda_head(description, loss.cuda_constants())
+        self.tensors = [integers[name] for name in self.head.tensors]
+
+    def __call__(
+        self,
+        products: Tensor,
+        psqt_sums: Tensor,
+        batch: Batch,
+        buckets: Buckets,
+        settings: Tensor,
+        psqt_gradient: Tensor,
+    ) -> UpperResult:
+        targets = batch.score, batch.result
+        outputs, product_gradient, by_bucket = upper_layers(
+            self.head.program, self.tensors, products, psqt_sums, targets, buckets, settings, psqt_gradient
+        )
+
+        def finish() -> tuple[Tensor, dict[str, Tensor]]:
+            sums = by_bucket()
+            gradients = {name: sums[:, columns] for name, columns in self.head.columns.items()}
+            return gradients.pop(LOSS).sum(), gradients
+
+        return UpperResult(RawOutputs(*outputs.T), product_gradient, finish)
+
+
+class AutogradUpperLayers:
+    """The reference's own code: these layers are too small for it to cost much on a CPU."""
+
+    def __init__(self, description: Description, loss: WinRateLoss, integers: Mapping[str, Tensor]) -> None:
+        self.description = description
+        self.loss = loss
+        first, *later = description.layers
+        names = [first.bias, *(name for layer in later for name in (layer.weight, layer.bias))]
+        self.integers = {name: integers[name] for name in names}
+
+    @torch.enable_grad()
+    def __call__(
+        self,
+        products: Tensor,
+        psqt_sums: Tensor,
+        batch: Batch,
+        buckets: Buckets,
+        settings: Tensor,
+        psqt_gradient: Tensor,
+    ) -> UpperResult:
+        products, psqt_sums, *tensors = leaves = [
+            integers.float().requires_grad_() for integers in (products, psqt_sums, *self.integers.values())
+        ]
+        arithmetic = Arithmetic(dict(zip(self.integers, tensors, strict=True)), batch.bucket, rounded=True)
+        first = self.description.layers[0]
+        known: dict[Operation, Tensor] = {first: arithmetic.add_bias(first, products)}
+        positional = evaluate(self.description.head, known, arithmetic)[:, 0]
+        outputs = RawOutputs(arithmetic.psqt(*psqt_sums.chunk(2)), positional)
+        loss = self.loss(outputs, batch, StepSettings(*settings).score_weight)
+
+        to_products, to_psqt, *to_tensors = torch.autograd.grad(loss, leaves)
+        psqt_gradient.zero_()[:, : to_psqt.shape[1]] = to_psqt
+        gradients = {name: each.flatten(1).contiguous() for name, each in zip(self.integers, to_tensors, strict=True)}
+        detached = RawOutputs(*(output.detach() for output in outputs))
+        return UpperResult(detached, to_products.contiguous(), lambda: (loss.detach(), gradients))

@@ -1,0 +1,42 @@
+import pytest
+import torch
+
+from nnue.kernels.shapes import Activation, group_by_bucket
+
+
+def relative_error(actual, expected):
+    return float((actual.cpu().double() - expected).norm() / expected.norm())
+
+
+@pytest.mark.parametrize(
+    ("positions", "width", "outputs", "activation"),
+    [
+        (1, 32, 16, Activation(127, True, 7)),
+        (333, 288, 16, Activation(127, True, 7)),
+        (150, 64, 32, Activation(255, True, 9)),
+        (150, 96, 8, Activation(127, False, 0)),
+    ],
+)
+def test_against_autograd_in_float64(backend, positions, width, outputs, activation):
+    ceiling, pairwise, shift = activation
+    sums = torch.randint(-80, ceiling + 80, (2 * positions, width)).double().requires_grad_()
+    weight = torch.randint(-128, 128, (5, outputs, width * (2 - pairwise))).double().requires_grad_()
+    bucket = torch.tensor([0, 0, 0, 1, 3, 4])[torch.randint(6, (positions,))]  # one is long and one is empty
+    upstream = torch.randn(positions, outputs)
+
+    clamped = sums.where((sums > 0) & (sums < ceiling), sums.detach().clamp(0, ceiling))
+    smooth = (clamped[:, : width // 2] * clamped[:, width // 2 :] if pairwise else clamped) / 2**shift
+    inputs = torch.cat((smooth.detach().floor() + (smooth - smooth.detach())).chunk(2), dim=1)
+    expected = torch.einsum("poi,pi->po", weight[bucket], inputs)
+    to_sums, to_weight = torch.autograd.grad(expected, [sums, weight], upstream.double())
+
+    kernels, device = backend.kernels, backend.device
+    buckets = group_by_bucket(bucket.to(device), 5)
+    arguments = clamped.detach().byte().to(device), weight.detach().char().to(device), buckets, activation
+    assert torch.equal(kernels.first_layer_forward(*arguments).cpu().double(), expected)
+
+    gradient = torch.full((2 * positions, width + 8), 7, dtype=kernels.gradient_type(device), device=device)
+    weight_gradient = kernels.first_layer_backward(*arguments, upstream.to(device), gradient)()
+    assert relative_error(weight_gradient, to_weight.flatten(1)) < 1e-6
+    assert relative_error(gradient[:, :width], to_sums) < (3e-3 if gradient.dtype == torch.bfloat16 else 1e-6)
+    assert (gradient[:, width:] == 7).all()

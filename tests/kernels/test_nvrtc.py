@@ -1,0 +1,62 @@
+"""Every kernel compiles with both of NVIDIA's current run-time compilers. That needs no GPU."""
+
+import ctypes
+import re
+import sysconfig
+from pathlib import Path
+
+import pytest
+import torch
+
+from nnue.features.batch import as_boards
+from nnue.kernels import cuda
+from nnue.kernels.cuda.launch import Kernel
+from nnue.model.network import Network
+from nnue.model.presets import preset
+from nnue.training.steps.fused import FusedStep
+from tests.support.games import ROOT
+from tests.training.test_steps import make_step, settings
+
+
+def launched_kernels(monkeypatch, records, gradient_type, net="stockfish-small"):
+    """Those of a training step and of the sparse layer, noted but not run."""
+    launched, device = [], torch.device("cpu")
+    monkeypatch.setattr(Kernel, "__call__", lambda kernel, *_, **__: launched.append(kernel))
+    monkeypatch.setattr(torch, "mm", lambda *_, **__: None)
+    monkeypatch.setattr(cuda, "gradient_type", lambda device: gradient_type)
+    make_step(FusedStep, Network(preset(net)), device, True, cuda)(as_boards(records[:8]), settings(0, device))
+    indices, values = torch.zeros(2, 4, dtype=torch.int32), torch.ones(2, 4)
+    for width in (3, 4):
+        cuda.sum_rows(torch.ones(5, width), indices, values, None)
+        cuda.sum_by_row(cuda.sort_entries(indices, values, 5, torch.float32), torch.ones(2, width))
+    return launched
+
+
+def compile_source(nvrtc, source, options):
+    """Returns the compiler's status and its log."""
+    program, size = ctypes.c_void_p(), ctypes.c_size_t()
+    nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"kernel.cu", 0, None, None)
+    status = nvrtc.nvrtcCompileProgram(
+        program, len(options), (ctypes.c_char_p * len(options))(*map(str.encode, options))
+    )
+    nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(size))
+    log = ctypes.create_string_buffer(size.value)
+    nvrtc.nvrtcGetProgramLog(program, log)
+    nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
+    return status, log.value.decode()
+
+
+@pytest.mark.parametrize("version", [12, 13])
+@pytest.mark.parametrize(("architecture", "gradient_type"), [(75, torch.float32), (90, torch.bfloat16)])
+def test_every_kernel_compiles(monkeypatch, require_tool, sample_records, version, architecture, gradient_type):
+    found = list(Path(sysconfig.get_path("purelib"), "nvidia").glob(f"*/lib/libnvrtc.so.{version}"))
+    library = require_tool(found, f"NVRTC {version} is not installed")[0]
+    ctypes.CDLL(str(next(library.parent.glob(f"libnvrtc-builtins.so.{version}*"))), ctypes.RTLD_GLOBAL)
+    nvrtc, kernels = ctypes.CDLL(str(library)), launched_kernels(monkeypatch, sample_records, gradient_type)
+
+    sources = "".join(path.read_text() for path in (ROOT / "nnue").rglob("*.cu"))
+    defined = re.findall(r"__global__ void\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)\(", sources)
+    assert {kernel.name for kernel in kernels} == set(defined)
+    for source, options in {(kernel.source, kernel.options) for kernel in kernels}:
+        status, log = compile_source(nvrtc, source, [*options, f"--gpu-architecture=sm_{architecture}"])
+        assert status == 0, log
