@@ -45,7 +45,7 @@ def _skipping(description: Description) -> Tensor:
 
 def _assign(weights: Weights, integers: Tensor) -> None:
     """Set a tensor whose rows are equal wherever they share a part."""
-    values = integers.expand(weights.spec.shape).reshape(weights.own.shape) / weights.spec.scale
+    values = integers.to(weights.own.device).expand(weights.spec.shape).reshape(weights.own.shape) / weights.spec.scale
     if weights.spec.used_rows is not None:
         values[~torch.from_numpy(weights.spec.used_rows)] = 0
     sharing = weights.shared_rows != NO_ROW
@@ -66,8 +66,9 @@ def initialize(manager: QuantizationManager, description: Description, seed: int
     transformer = description.transformer
     _assign(weights[ACCUMULATOR_BIAS], torch.tensor(_ACCUMULATOR_BIAS * transformer.ceiling))
     for features in description.inputs.sets:
+        table = weights[weight_name(features)]
         rows = noise(_FEATURE_SPREAD * transformer.ceiling, int(features.shared_rows.max()) + 1, transformer.width)
-        _assign(weights[weight_name(features)], rows[torch.from_numpy(features.shared_rows)])
+        _assign(table, rows.to(table.own.device)[torch.from_numpy(features.shared_rows)])
         _assign(weights[psqt_name(features)], _material(description, features))
 
     first, *_, last = description.layers

@@ -20,7 +20,7 @@ from nnue.features.batch import as_boards
 from nnue.kernels.choice import find_device
 from nnue.training.callbacks import RunCallback
 from nnue.training.config import Config
-from nnue.training.datamodule import NnueData
+from nnue.training.datamodule import NnueData, steps_by_call
 from nnue.training.fit import build_module, describe_data, fit
 from nnue.training.module import NnueModule
 from nnue.training.schedule import step_settings
@@ -97,13 +97,14 @@ class _StepTimer(RunCallback):
 
     def ended(self, module: NnueModule) -> None:
         device, size = module.device, module.config.run.batch_size
+        steps = steps_by_call(module.config.run, device)
         self.gpu_memory_bytes = torch.cuda.max_memory_reserved() if device.type == "cuda" else 0
-        with closing(self.stream.read([size], Place())) as reads:
-            boards = as_boards(next(reads)[0]).to(device)
-        settings = torch.tensor(step_settings(module.config, module.progress.steps), device=device)
-        self.speed = size / _seconds_by_call(partial(module.launch, boards, settings), device, 5 * self.seconds)
+        with closing(self.stream.read([steps * size], Place())) as reads:
+            boards = as_boards(next(reads)[0]).unflatten(0, (steps, size)).to(device)
+        settings = torch.tensor([step_settings(module.config, module.progress.steps)] * steps, device=device)
+        self.speed = steps * size / _seconds_by_call(partial(module.launch, boards, settings), device, 5 * self.seconds)
         fused = isinstance(module.step, FusedStep)
-        self.milliseconds = _time_parts(module.step, boards, settings, self.seconds) if fused else {}  # type: ignore[arg-type]
+        self.milliseconds = _time_parts(module.step, boards[:1], settings[:1], self.seconds) if fused else {}  # type: ignore[arg-type]
 
 
 def _loader_speed(stream: Stream, size: int, seconds: float) -> float:
@@ -120,7 +121,7 @@ def benchmark(config: Config, stream: Stream, seconds: float) -> Benchmark:
     """Train as `nnue train` would for `seconds` after warm-up, with validation and logging, and keep nothing."""
     config = replace(config, run=replace(config.run, positions=_ENDLESS))
     device = find_device(config.run.device)
-    module, timer = build_module(config, resuming=False), _StepTimer(stream, _SHARE_BY_PART * seconds)
+    module, timer = build_module(config, device, resuming=False), _StepTimer(stream, _SHARE_BY_PART * seconds)
     describe_data(stream)
     with tempfile.TemporaryDirectory() as folder:
         fit(module, NnueData(stream, config.run, device), device, Path(folder), [timer], seconds=seconds)

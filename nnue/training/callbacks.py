@@ -64,6 +64,9 @@ class Lifetime(RunCallback):
             module.wait()
             module.trainer.should_stop = True
 
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        trainer.datamodule.close()  # type: ignore[attr-defined]  # frees its windows before saving needs memory
+
     def _interrupt(self, *_: object) -> None:
         self.interrupted = True
         signal.signal(signal.SIGINT, signal.default_int_handler)

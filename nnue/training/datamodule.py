@@ -17,6 +17,12 @@ _POSITIONS_BY_CALL = {"cuda": 1 << 20, "cpu": 1 << 14}
 _MOST_STEPS_BY_CALL = {"cuda": 256, "cpu": 8}
 
 
+def steps_by_call(run: RunConfig, device: torch.device) -> int:
+    """A power of two, so that a call is a whole number of CUDA graphs. The result doesn't depend on it."""
+    steps = min(_POSITIONS_BY_CALL[device.type] // run.batch_size, _MOST_STEPS_BY_CALL[device.type])
+    return 1 << max(steps.bit_length() - 1, 0)
+
+
 class Call(NamedTuple):
     boards: Tensor  # uint8 [steps, batch size, 40]
     place: Place  # in the stream, after these
@@ -27,9 +33,7 @@ class NnueData(LightningDataModule):
         super().__init__()
         self.stream = stream
         self.run = run
-        self.steps_by_call = max(
-            1, min(_POSITIONS_BY_CALL[device.type] // run.batch_size, _MOST_STEPS_BY_CALL[device.type])
-        )
+        self.steps_by_call = steps_by_call(run, device)
         self.place = Place()
         """After what was handed to training, not after what was read ahead."""
         self.steps = 0

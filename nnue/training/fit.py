@@ -24,7 +24,7 @@ from nnue.training.callbacks import CheckpointFiles, Lifetime, Validation
 from nnue.training.config import Config
 from nnue.training.datamodule import NnueData
 from nnue.training.module import NnueModule
-from nnue.training.reporting import Curves, ProgressDisplay
+from nnue.training.reporting import Curves
 
 log = logging.getLogger(__name__)
 
@@ -40,9 +40,10 @@ def _load_weights(network: Network, path: Path) -> None:
         network.quantization.load_integers(net.tensors)
 
 
-def build_module(config: Config, resuming: bool) -> NnueModule:
+def build_module(config: Config, device: torch.device, resuming: bool) -> NnueModule:
     description = preset(config.model.net)
-    network = Network(description, config.model.factorizer, config.model.quantization_aware)
+    with device:
+        network = Network(description, config.model.factorizer, config.model.quantization_aware)
     if not resuming and config.run.start_from:
         _load_weights(network, Path(config.run.start_from).expanduser())
     elif not resuming:
@@ -81,7 +82,7 @@ def fit(
     """Train until the run ends, `seconds` have been timed, or a signal asks to stop. Events go to `folder`."""
     for name in ("lightning", "lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
-    callbacks = [Lifetime(seconds), Validation(data.stream.validation.records), Curves(), ProgressDisplay()]
+    callbacks = [Lifetime(seconds), Validation(data.stream.validation.records), Curves()]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")  # advice on its own loaders, optimizers and loops
         trainer = Trainer(

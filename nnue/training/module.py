@@ -18,15 +18,16 @@ from nnue.model.network import Network
 from nnue.netfile.checkpoint import net_entry
 from nnue.netfile.integer_net import DEFAULT_COMMENT
 from nnue.training.config import Config
-from nnue.training.datamodule import Call
+from nnue.training.datamodule import Call, steps_by_call
 from nnue.training.optimizer import Optimizer
 from nnue.training.schedule import step_settings
 from nnue.training.steps.choice import choose_step
 from nnue.training.steps.fused import FusedStep
-from nnue.training.steps.streams import Replayed
+from nnue.training.steps.streams import Later, Replayed
 
 log = logging.getLogger(__name__)
 
+_STEPS_BY_GRAPH = 16
 _VALIDATION_BATCH = 16_384
 
 
@@ -58,7 +59,7 @@ class NnueModule(LightningModule):
         self.network = network
         self.optimizer = Optimizer(network.quantization, config.optimizer)
         self.progress = Progress()
-        self._running: tuple[Tensor, int] | None = None  # the mean loss and the positions of the call under way
+        self._running: tuple[Later, int] | None = None  # the mean loss and the positions of the call under way
         self._clock: float | None = None
 
     def configure_optimizers(self) -> None:
@@ -69,19 +70,17 @@ class NnueModule(LightningModule):
         self.step, kernels = choose_step(self.config, self.network, self.optimizer, self.device)
         self.launch: Callable[[Tensor, Tensor], Tensor] = self.step
         if isinstance(self.step, FusedStep) and self.device.type == "cuda":
-            self.launch = Replayed(self.step)
+            self.launch = Replayed(self.step, min(_STEPS_BY_GRAPH, steps_by_call(self.config.run, self.device)))
         log.info("Kernels: %s", kernels)
 
     def training_step(self, call: Call, index: int) -> None:
         """Queue a call's steps and return, so that the host prepares the next call while the device works."""
         started, first, steps = time.perf_counter(), self.progress.steps, len(call.boards)
         settings = torch.tensor([step_settings(self.config, step) for step in range(first, first + steps)])
-        self.wait()
-        total = torch.zeros((), device=self.device)
-        for boards, settings_of_step in zip(call.boards, settings.to(self.device), strict=True):
-            total += self.launch(boards, settings_of_step)
+        loss = Later(self.launch(call.boards, settings.to(self.device, non_blocking=True)).mean())
+        self.wait()  # for the call before
         positions = steps * self.config.run.batch_size
-        self._running = total / steps, positions
+        self._running = loss, positions
         self.progress.steps += steps
         self.progress.positions += positions
         if self._clock is None:  # the first call compiles, so it stays out of the run's speed
@@ -96,7 +95,7 @@ class NnueModule(LightningModule):
         if self._running is None:
             return
         (loss, positions), self._running = self._running, None
-        self.progress.train_loss = loss.item()
+        self.progress.train_loss = loss.read()
         if not math.isfinite(self.progress.train_loss):
             raise UserError(f"the loss is not finite at step {self.progress.steps}; lower optimizer.learning_rate")
         if self._clock is not None:

@@ -16,6 +16,7 @@ from nnue.training.datamodule import NnueData
 from nnue.training.fit import build_module, describe_data, fit
 from nnue.training.folder import RunFolder
 from nnue.training.module import Progress
+from nnue.training.reporting import ProgressDisplay
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +40,7 @@ def train(config: Config, stream: Stream, folder: RunFolder) -> bool:
     """Train or resume. Returns whether the run is finished; if not, a signal stopped it and it is saved."""
     device = find_device(config.run.device)
     data = NnueData(stream, config.run, device)
-    module = build_module(config, resuming=folder.checkpoint.exists() or folder.net.exists())
+    module = build_module(config, device, resuming=folder.checkpoint.exists() or folder.net.exists())
     with folder.claimed():
         progress = _saved_progress(folder, data)
         if folder.net.exists() and (folder.summary.exists() or not folder.checkpoint.exists()):
@@ -52,7 +53,7 @@ def train(config: Config, stream: Stream, folder: RunFolder) -> bool:
                 log.info("Resuming after %s positions", f"{progress.positions:,}")
             describe_data(stream)
             saving = Saving(folder.checkpoint, config.run.checkpoint_seconds)
-            fit(module, data, device, folder.path, [saving], folder.checkpoint if progress.steps else None)
+            fit(module, data, device, folder.path, [ProgressDisplay(), saving], folder.checkpoint if progress.steps else None)
             progress = module.progress
         if progress.steps < config.run.steps:
             log.info("Stopped and saved after %s positions. The same command resumes.", f"{progress.positions:,}")

@@ -24,7 +24,7 @@ def launched_kernels(monkeypatch, records, gradient_type, net="stockfish-small")
     monkeypatch.setattr(Kernel, "__call__", lambda kernel, *_, **__: launched.append(kernel))
     monkeypatch.setattr(torch, "mm", lambda *_, **__: None)
     monkeypatch.setattr(cuda, "gradient_type", lambda device: gradient_type)
-    make_step(FusedStep, Network(preset(net)), device, True, cuda)(as_boards(records[:8]), settings(0, device))
+    make_step(FusedStep, Network(preset(net)), device, True, cuda)(as_boards(records[:8])[None], settings(0, device))
     indices, values = torch.zeros(2, 4, dtype=torch.int32), torch.ones(2, 4)
     for width in (3, 4):
         cuda.sum_rows(torch.ones(5, width), indices, values, None)

@@ -114,6 +114,7 @@ inline unsigned __ballot_sync(unsigned, bool vote) {
 template <typename T> T atomicAdd(T* at, T value) { return std::exchange(*at, *at + value); }
 inline int atomicMax(int* at, int value) { return std::exchange(*at, max(*at, value)); }
 template <typename T> T __ldcs(const T* at) { return *at; }
+template <typename T> T __ldcg(const T* at) { return *at; }
 template <typename T> void __stcs(T* at, T value) { *at = value; }
 inline int2 make_int2(int x, int y) { return {x, y}; }
 inline int4 make_int4(int x, int y, int z, int w) { return {x, y, z, w}; }

@@ -34,8 +34,8 @@ def fused_step(network, backend):
     return make_step(FusedStep, network, backend.device, backend.use_cuda, backend.kernels)
 
 
-def settings(step, device):
-    return torch.tensor(step_settings(CONFIG, step), device=device)
+def settings(step, device, steps=1):
+    return torch.tensor([step_settings(CONFIG, step + n) for n in range(steps)], device=device)
 
 
 def spread(records, count, offset=0):
@@ -65,7 +65,7 @@ def test_gradients_are_autograds(backend, sample_records, factorized):
     count = 5000 if backend.name == "cuda" else 700
     boards, device = as_boards(spread(sample_records, count)), backend.device
     fused, plain = fused_step(network, backend), make_step(AutogradStep, network, device, False, reference.sum_rows)
-    losses = [float(step(boards.to(device), settings(0, device))) for step in (fused, plain)]
+    losses = [float(step(boards[None].to(device), settings(0, device))) for step in (fused, plain)]
     assert losses[0] == pytest.approx(losses[1], rel=1e-4)
     for name, state in plain.optimizer.named_buffers():
         if state.numel():
@@ -77,8 +77,7 @@ def test_gradients_are_autograds(backend, sample_records, factorized):
 def test_integer_copy_stays_what_export_gives(backend, sample_records):
     step = fused_step(network_of(random_net(preset("stockfish-small"))), backend)
     before = {name: tensor.clone() for name, tensor in step.integers.items()}
-    for number in range(3):
-        step(as_boards(spread(sample_records, 100, number)).to(backend.device), settings(50 + number, backend.device))
+    step(as_boards(spread(sample_records, 300)).view(3, 100, -1).to(backend.device), settings(50, backend.device, 3))
     for name, exported in step.network.quantization.export().items():
         assert torch.equal(step.integers[name], exported), name
         assert not torch.equal(before[name], exported), name
@@ -92,7 +91,7 @@ def test_without_rounding_the_tuned_sparse_layer_gives_the_references_gradients(
             parameter += 0.002 * torch.randn(parameter.shape, generator=torch.Generator().manual_seed(0))
     steps = [make_step(AutogradStep, network, device, False, f) for f in (sparse_linear.sum_rows, reference.sum_rows)]
     for step in steps:
-        step(as_boards(spread(sample_records, 500)), settings(0, device))
+        step(as_boards(spread(sample_records, 500))[None], settings(0, device))
     for tuned, plain in zip(*(step.optimizer.buffers() for step in steps), strict=True):
         assert not plain.numel() or relative_error(tuned[0], plain[0]) < 5e-3
 
@@ -107,7 +106,7 @@ def test_every_layer_is_live_at_step_0(sample_records, name):
     boards = as_boards(spread(sample_records, 1000))
     outputs = step.predict(step.expand(boards))
     assert 30 < outputs.positional.std() < 1500  # a little noise beside the piece values
-    step(boards, settings(0, device))
+    step(boards[None], settings(0, device))
     for name, least in [
         ("accumulator_bias", 1),
         *((f"dense{n}_{kind}", 0.7) for n in range(3) for kind in ("weight", "bias")),
@@ -122,9 +121,8 @@ def test_replayed_graph_gives_the_same_bits(sample_records):
 
     device, network = torch.device("cuda", 0), network_of(random_net(preset("stockfish-15.1")))
     eager, recorded = (make_step(FusedStep, network, device, True, cuda) for _ in range(2))
-    replayed = Replayed(recorded)
-    for number in range(6):
-        arguments = as_boards(spread(sample_records, 16384, number)).to(device), settings(number, device)
-        assert float(replayed(*arguments)) == float(eager(*arguments))
+    boards = as_boards(spread(sample_records, 14 * 16384)).view(14, 16384, -1).to(device)
+    one_by_one = [float(eager(boards[step, None], settings(step, device))) for step in range(14)]
+    assert Replayed(recorded, 4)(boards, settings(0, device, 14)).tolist() == one_by_one
     for name, parameter in eager.network.named_parameters():
         assert torch.equal(recorded.network.get_parameter(name), parameter), name

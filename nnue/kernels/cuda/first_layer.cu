@@ -7,7 +7,7 @@
 constexpr int SIDE_INPUTS = PAIRWISE ? WIDTH / 2 : WIDTH, INPUTS = 2 * SIDE_INPUTS;
 constexpr int PARTNER = PAIRWISE ? WIDTH / 2 : 0;  // from a column to the one it is multiplied by
 constexpr int LANES = 8;                           // threads to a position in the forward pass
-constexpr int AHEAD = 4;                           // positions loaded ahead in the backward pass
+constexpr int GROUP = 4;                           // positions loaded at once in the backward pass
 
 __device__ inline int byte_of(unsigned word, int k) { return __byte_perm(word, 0, 0x4440 + k); }
 __device__ inline int activate(int a, int b) { return PAIRWISE ? a * b >> SHIFT : a; }
@@ -33,10 +33,8 @@ extern "C" __global__ void first_layer_forward(const unsigned char* __restrict__
 #pragma unroll 2
     for (int input = 16 * lane; input < INPUTS; input += 16 * LANES) {
         const unsigned char* at = clamped + ((size_t)(input / SIDE_INPUTS) * positions + position) * WIDTH + input % SIDE_INPUTS;
-        const auto a = *(const Pack<unsigned, 4>*)at, b = *(const Pack<unsigned, 4>*)(at + PARTNER);
-        int inputs[4];
-#pragma unroll
-        for (int k = 0; k < 4; ++k) inputs[k] = activate_four(a.at[k], b.at[k]);
+        const int4 a = __ldcg((const int4*)at), b = __ldcg((const int4*)(at + PARTNER));  // L1 is for the weights
+        const int inputs[] = {activate_four(a.x, b.x), activate_four(a.y, b.y), activate_four(a.z, b.z), activate_four(a.w, b.w)};
 #pragma unroll
         for (int n = 0; n < OUTPUTS; ++n) {
             const auto weights = *(const Pack<int, 4>*)(weight + n * INPUTS + input);
@@ -67,13 +65,14 @@ first_layer_backward(const unsigned char* __restrict__ clamped, const Int8* __re
                      Pack<GRADIENT, COLUMNS>* gradient,  // [2, positions, gradient_stride]
                      Pack<float, COLUMNS>* partials,     // [tiles, OUTPUTS, INPUTS]
                      int positions, int buckets, int gradient_stride) {
-    __shared__ int tile_positions[TILE + 2 * AHEAD];
+    __shared__ int tile_positions[TILE + GROUP];
     __shared__ Pack<float, OUTPUTS> upstream[TILE];
     const Tile tile = find_tile(starts, buckets, blockIdx.x);
     if (!tile.count) return;
-    for (int p = threadIdx.x; p < TILE + 2 * AHEAD; p += THREADS) {
+    for (int p = threadIdx.x; p < TILE + GROUP; p += THREADS) {
         tile_positions[p] = order[tile.first + min(p, tile.count - 1)];
         if (p < tile.count) upstream[p] = ((const Pack<float, OUTPUTS>*)product_gradient)[tile_positions[p]];
+        else if (p < TILE) upstream[p] = {};
     }
     __syncthreads();
     const int input = (blockIdx.y * THREADS + threadIdx.x) * COLUMNS;
@@ -91,21 +90,28 @@ first_layer_backward(const unsigned char* __restrict__ clamped, const Int8* __re
         for (int k = 0; k < COLUMNS; ++k) weights[n][k] = (Int8)(word >> 8 * k) * (1.f / (1 << SHIFT));
     }
 
-    unsigned next_a[AHEAD], next_b[AHEAD];
-    const auto load = [&](int slot, int p) {
-        const unsigned char* at = clamped + (size_t)(unsigned)tile_positions[p] * WIDTH;
-        next_a[slot] = load_columns(at), next_b[slot] = load_columns(at + PARTNER);
+    // The next group's bytes are on their way while this one's are used. Places past the end have no gradient.
+    struct Group {
+        unsigned a[GROUP], b[GROUP];
     };
+    const auto load = [&](int first) {
+        Group group;
 #pragma unroll
-    for (int slot = 0; slot < AHEAD; ++slot) load(slot, slot);
-
-    for (int group = 0; group < tile.count; group += AHEAD) {
+        for (int slot = 0; slot < GROUP; ++slot) {
+            const unsigned char* at = clamped + (size_t)(unsigned)tile_positions[first + slot] * WIDTH;
+            group.a[slot] = load_columns(at), group.b[slot] = load_columns(at + PARTNER);
+        }
+        return group;
+    };
+    Group next = load(0);
+#pragma unroll 1
+    for (int first = 0; first < tile.count; first += GROUP) {
+        const Group group = next;
+        next = load(first + GROUP);
 #pragma unroll
-        for (int slot = 0; slot < AHEAD; ++slot) {
-            const int p = group + slot;
-            if (p >= tile.count) break;
-            const unsigned a = next_a[slot], b = next_b[slot];
-            load(slot, p + AHEAD);
+        for (int slot = 0; slot < GROUP; ++slot) {
+            const int p = first + slot;
+            const unsigned a = group.a[slot], b = group.b[slot];
             const Pack<float, OUTPUTS> above = upstream[p];
             float to_a[COLUMNS], to_b[COLUMNS];
 #pragma unroll
@@ -122,8 +128,8 @@ first_layer_backward(const unsigned char* __restrict__ clamped, const Int8* __re
                 to_b[k] = is_live(right) ? below * left : 0.f;
             }
             Pack<GRADIENT, COLUMNS>* to = gradient + (size_t)(unsigned)tile_positions[p] * (unsigned)gradient_stride;
-            to[0] = Pack<GRADIENT, COLUMNS>::of(to_a);
-            if (PAIRWISE) to[PARTNER / COLUMNS] = Pack<GRADIENT, COLUMNS>::of(to_b);
+            if (p < tile.count) to[0] = Pack<GRADIENT, COLUMNS>::of(to_a);
+            if (PAIRWISE && p < tile.count) to[PARTNER / COLUMNS] = Pack<GRADIENT, COLUMNS>::of(to_b);
         }
     }
 #pragma unroll

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from nnue.kernels.cuda.launch import BLOCK, C_TYPES, FOLDER, divide_up, kernel, vector_size
 
-_LANES = 16  # threads to a sample: tiles of 256 bytes
+_LANES = 32  # threads to a sample, so tiles of 512 bytes; on an H100 16 take 7% longer and 8 a third
 
 
 def _in_quads(tensor: Tensor, filler: int) -> Tensor:
@@ -22,7 +22,7 @@ def _launch(
     indices, values = _in_quads(indices, -1), None if values is None else _in_quads(values, 0)
     vector = vector_size(table, bias)
     columns = table.shape[1] // vector
-    lanes = min(_LANES * (1 if vector > 1 else 4), 1 << (columns - 1).bit_length())
+    lanes = min(_LANES * (1 if vector > 1 else 2), 1 << (columns - 1).bit_length())
     options = {
         "WEIGHT": C_TYPES[table.dtype],
         "VECTOR": vector,

@@ -19,6 +19,9 @@ class AutogradStep(Step):
         self.sum_rows = sum_rows
 
     def __call__(self, boards: Tensor, settings: Tensor) -> Tensor:
+        return torch.stack([self._step(*each) for each in zip(boards, settings, strict=True)])
+
+    def _step(self, boards: Tensor, settings: Tensor) -> Tensor:
         batch = self.expand(boards)
         loss = self.loss(self.network.train()(batch, self.sum_rows), batch, StepSettings(*settings).score_weight)
         self.optimizer.plain_step(self.network.quantization, loss, settings)

@@ -19,7 +19,10 @@ class Step(ABC):
 
     @abstractmethod
     def __call__(self, boards: Tensor, settings: Tensor) -> Tensor:
-        """Train on a batch with the given `StepSettings`. Returns its loss before the update, without waiting."""
+        """Take a step for each batch of `boards`, [steps, batch size, 40], with its row of `StepSettings`.
+
+        Returns each step's loss, without waiting for the device.
+        """
 
     @abstractmethod
     def predict(self, batch: Batch) -> RawOutputs:

@@ -20,12 +20,18 @@ from nnue.training.steps.upper_layers import AutogradUpperLayers, FusedUpperLaye
 _ROW_ALIGNMENT = 64  # elements: a sample's gradient starts on a cache line
 
 
+class _Prepared(NamedTuple):
+    """What depends on a batch alone, and so can be made while the step before it runs."""
+
+    batch: Batch
+    buckets: Buckets
+    entries: object  # for the kernels' `sum_by_row`
+
+
 class _Forward(NamedTuple):
     clamped: Tensor  # uint8 [2 * positions, width]
-    buckets: Buckets
     upper: UpperResult
     gradient: Tensor  # [2 * positions, width + PSQT columns]; so far only the latter are written
-    psqt_sums: Tensor
 
 
 class FusedStep(Step):
@@ -53,23 +59,59 @@ class FusedStep(Step):
 
         upper_layers = FusedUpperLayers if expand.use_cuda else AutogradUpperLayers
         self.upper_layers = upper_layers(description, loss, self.integers)
-        self._sorting, self._small_work = SideStream(device), SideStream(device)
+        self._preparing, self._small_work = SideStream(device), SideStream(device)
 
     def __call__(self, boards: Tensor, settings: Tensor) -> Tensor:
-        kernels, batch = self.kernels, self.expand(boards)
-        with self._sorting.fork():
-            entries = kernels.sort_entries(batch.indices.flatten(0, 1), None, self.inputs.rows, self.gradient_type)
-        clamped, buckets, upper, gradient, _ = self._forward(batch, settings)
-        first_gradient = kernels.first_layer_backward(
+        losses, following = [], self._prepare(boards[0])
+        for step, settings_of_step in enumerate(settings):
+            prepared = following
+            loss, sums = self._gradients(prepared, settings_of_step)
+            with self._preparing.fork():  # beside the update, which leaves the arithmetic units idle
+                following = self._prepare(boards[step + 1]) if step + 1 < len(boards) else prepared
+            self._update_tables(sums, settings_of_step)
+            self._preparing.join()
+            self._small_work.join()
+            losses.append(loss)
+            del sums  # before the next step's are allocated
+        return torch.stack(losses)
+
+    def predict(self, batch: Batch) -> RawOutputs:
+        buckets = group_by_bucket(batch.bucket, self.inputs.buckets)
+        return self._forward(batch, buckets, batch.score.new_zeros(len(StepSettings._fields))).upper.outputs
+
+    def _prepare(self, boards: Tensor) -> _Prepared:
+        batch = self.expand(boards)
+        entries = self.kernels.sort_entries(batch.indices.flatten(0, 1), None, self.inputs.rows, self.gradient_type)
+        return _Prepared(batch, group_by_bucket(batch.bucket, self.inputs.buckets), entries)
+
+    def _forward(self, batch: Batch, buckets: Buckets, settings: Tensor) -> _Forward:
+        kernels, indices = self.kernels, batch.indices.flatten(0, 1)
+        with self._small_work.fork():
+            psqt_sums = kernels.sum_rows(self.psqt_table, indices, None, None)
+        clamped = kernels.accumulate(self.table, indices, self.integers[ACCUMULATOR_BIAS][0], self.activation.ceiling)
+        products = kernels.first_layer_forward(clamped, self.integers[self.first_weight], buckets, self.activation)
+        self._small_work.join()
+
+        # The PSQT's gradient rides along as extra columns, so that one backward pass serves both tables.
+        columns = self.width + round_up(self.inputs.buckets, 8)
+        padded = clamped.new_empty(len(indices), round_up(columns, _ROW_ALIGNMENT), dtype=self.gradient_type)
+        upper = self.upper_layers(products, psqt_sums, batch, buckets, settings, padded[:, self.width : columns])
+        return _Forward(clamped, upper, padded[:, :columns])
+
+    def _gradients(self, prepared: _Prepared, settings: Tensor) -> tuple[Tensor, RowSums]:
+        """The loss and the tables' gradient. The dense layers' update starts on the side."""
+        batch, buckets, entries = prepared
+        clamped, upper, gradient = self._forward(batch, buckets, settings)
+        first_gradient = self.kernels.first_layer_backward(
             clamped, self.integers[self.first_weight], buckets, self.activation, upper.product_gradient, gradient
         )
-        with self._small_work.fork():
+        with self._small_work.fork(reading=(upper, first_gradient)):
             loss, gradients = upper.finish()
             for name, each in (gradients | {self.first_weight: first_gradient()}).items():
                 self._update(name, each, settings)
+        return loss, self.kernels.sum_by_row(entries, gradient)
 
-        self._sorting.join()
-        sums: RowSums = kernels.sum_by_row(entries, gradient)
+    def _update_tables(self, sums: RowSums, settings: Tensor) -> None:
         weights, psqt = slice(self.width), slice(self.width, self.width + self.inputs.buckets)
         with self._small_work.fork():
             self._update(ACCUMULATOR_BIAS, sums.part(slice(self.inputs.rows, None), weights), settings)
@@ -77,28 +119,6 @@ class FusedStep(Step):
                 self._update(psqt_name(features), sums.part(rows, psqt), settings)
         for features, rows in self.inputs.spans:
             self._update(weight_name(features), sums.part(rows, weights), settings)
-        self._small_work.join()
-        return loss
-
-    def predict(self, batch: Batch) -> RawOutputs:
-        return self._forward(batch, batch.score.new_zeros(len(StepSettings._fields))).upper.outputs
-
-    def _forward(self, batch: Batch, settings: Tensor) -> _Forward:
-        kernels, indices = self.kernels, batch.indices.flatten(0, 1)
-        with self._small_work.fork():
-            buckets = group_by_bucket(batch.bucket, self.inputs.buckets)
-            psqt_sums = kernels.sum_rows(self.psqt_table, indices, None, None)
-        clamped = kernels.accumulate(self.table, indices, self.integers[ACCUMULATOR_BIAS][0], self.activation.ceiling)
-        self._small_work.join()
-        products = kernels.first_layer_forward(clamped, self.integers[self.first_weight], buckets, self.activation)
-
-        # The PSQT's gradient rides along as extra columns, so that one backward pass serves both tables.
-        columns = self.width + round_up(self.inputs.buckets, 8)
-        gradient = clamped.new_empty(len(indices), round_up(columns, _ROW_ALIGNMENT), dtype=self.gradient_type)[
-            :, :columns
-        ]
-        upper = self.upper_layers(products, psqt_sums, batch, buckets, settings, gradient[:, self.width :])
-        return _Forward(clamped, buckets, upper, gradient, psqt_sums)
 
     def _update(self, name: str, gradient: RowSums | Tensor, settings: Tensor) -> None:
         self.kernels.update(self.trained[name], gradient, self.optimizer.rule, settings, self.integers[name])

@@ -12,10 +12,15 @@ class SideStream:
 
     def __init__(self, device: torch.device) -> None:
         self._stream = torch.cuda.Stream(device, priority=-1) if device.type == "cuda" else None
+        self._reading: list[object] = []
 
     @contextmanager
-    def fork(self) -> Iterator[None]:
-        """What is launched inside starts once all that the main stream has so far is done."""
+    def fork(self, reading: object = None) -> Iterator[None]:
+        """What is launched inside starts once all that the main stream has so far is done.
+
+        `reading` is kept until `join`, so that the main stream can't reuse its memory meanwhile.
+        """
+        self._reading.append(reading)
         if self._stream is None:
             yield
             return
@@ -24,30 +29,51 @@ class SideStream:
             yield
 
     def join(self) -> None:
-        """The main stream waits for it. A tensor that both use must be kept alive until after this."""
+        """The main stream waits for it."""
+        self._reading.clear()
         if self._stream is not None:
             torch.cuda.current_stream().wait_stream(self._stream)
 
 
 class Replayed:
-    """A function of CUDA tensors of fixed shapes, as one launch. The next call overwrites the result.
+    """A step on CUDA, whose every `steps` steps are one launch. Any that are left over run as usual.
 
-    The first call runs as usual, which compiles the kernels. Recording runs nothing, so no step is taken twice.
+    So do the first, which compiles the kernels. Recording runs nothing, so no step is taken twice.
     """
 
-    def __init__(self, function: Callable[..., Tensor]) -> None:
-        self._function = function
+    def __init__(self, step: Callable[[Tensor, Tensor], Tensor], steps: int) -> None:
+        self._step = step
+        self._steps = steps
         self._graph = torch.cuda.CUDAGraph()
         self._arguments: list[Tensor] = []
 
-    def __call__(self, *arguments: Tensor) -> Tensor:
+    def __call__(self, boards: Tensor, settings: Tensor) -> Tensor:
+        parts = zip(boards.split(self._steps), settings.split(self._steps), strict=True)
+        return torch.cat([self._launch(*part) for part in parts])
+
+    def _launch(self, *arguments: Tensor) -> Tensor:
+        if len(arguments[0]) < self._steps:
+            return self._step(*arguments)
         if not self._arguments:
-            result = self._function(*arguments)
+            losses = self._step(*arguments)
             self._arguments = [argument.clone() for argument in arguments]
             with torch.cuda.graph(self._graph, capture_error_mode="thread_local"):
-                self._result = self._function(*self._arguments)
-            return result
+                self._losses = self._step(*self._arguments)
+            return losses
         for recorded, argument in zip(self._arguments, arguments, strict=True):
             recorded.copy_(argument)
         self._graph.replay()
-        return self._result
+        return self._losses.clone()
+
+
+class Later:
+    """A number that the device has yet to compute. Reading it doesn't wait for what was queued after it."""
+
+    def __init__(self, number: Tensor) -> None:
+        self._number = number.to("cpu", non_blocking=True)
+        self._copied = torch.cuda.current_stream().record_event() if number.is_cuda else None
+
+    def read(self) -> float:
+        if self._copied is not None:
+            self._copied.synchronize()
+        return self._number.item()
