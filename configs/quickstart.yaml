@@ -7,5 +7,6 @@ data:
 run:
   positions: 1_500_000
   batch_size: 4096
+  validate_every: 250_000
 optimizer:
   learning_rate: 0.001

@@ -102,6 +102,11 @@ class Command:
         assert returned == status, self.err
         return self.out
 
+    def report(self, text):
+        """Show a measured figure, whatever is being captured."""
+        with self._capsys.disabled():
+            print(f"\n{text}")
+
     def error(self, *arguments):
         """The one line that a refused command prints."""
         self(*arguments, status=1)

@@ -17,6 +17,7 @@ from nnue.jit import inline
 Bitboard = np.uint64
 EMPTY = np.uint64(0)
 ONE = np.uint64(1)
+as_int: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
 _EACH_BYTE = np.uint64(0x0101010101010101)
 _NTH_IN_BYTE = np.array(
@@ -57,9 +58,9 @@ def bit(square: int) -> Bitboard:
 
 
 @inline
-def bit_at(bits: Bitboard, square: int) -> np.int64:
+def bit_at(bits: Bitboard, square: int) -> int:
     """1 if `square` is in `bits`, else 0."""
-    return np.int64(bits >> np.uint64(square & 63) & ONE)
+    return as_int(bits >> np.uint64(square & 63) & ONE)
 
 
 @inline
@@ -74,7 +75,7 @@ def count_below(bits: Bitboard, square: int) -> int:
 
 
 @inline
-def nth_square(bits: Bitboard, n: int) -> np.int64:
+def nth_square(bits: Bitboard, n: int) -> int:
     """The square that has `n` of `bits` below it. Branch-free, and without `pdep`, which some CPUs lack."""
     counts = bits - (bits >> ONE & _EACH_BYTE * np.uint64(0x55))
     counts = (counts & _EACH_BYTE * np.uint64(0x33)) + (counts >> np.uint64(2) & _EACH_BYTE * np.uint64(0x33))
@@ -82,7 +83,7 @@ def nth_square(bits: Bitboard, n: int) -> np.int64:
     signs = _EACH_BYTE * np.uint64(0x80)
     start = np.uint64(8 * popcount(((np.uint64(n) * _EACH_BYTE | signs) - totals) & signs) & 56)
     left = np.uint64(n) - (totals << np.uint64(8) >> start)
-    return np.int64(start) + _NTH_IN_BYTE[bits >> start & np.uint64(255), left & np.uint64(7)]
+    return as_int(start) + _NTH_IN_BYTE[bits >> start & np.uint64(255), left & np.uint64(7)]
 
 
 @inline

@@ -6,6 +6,7 @@ castle has type 7, and the en-passant target is an empty square marked black.
 
 import numpy as np
 
+from nnue.board.bits import as_int
 from nnue.board.position import Position, rooks
 from nnue.jit import inline
 
@@ -34,8 +35,8 @@ def pack_flags(turn: int, result: int) -> int:
 
 
 @inline
-def result_of(record: np.void) -> np.int64:
-    return (np.int64(record["flags"]) >> 1 & 3) - 1
+def result_of(record: np.void) -> int:
+    return (as_int(record["flags"]) >> 1 & 3) - 1
 
 
 @inline

@@ -8,6 +8,7 @@ from dataclasses import asdict, replace
 from io import StringIO
 
 from nnue.cli.configured import parse_configured
+from nnue.cli.startup import import_lightning
 from nnue.errors import require
 from nnue.training.settings import build_config
 
@@ -19,6 +20,7 @@ def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
     require(0 < options.seconds <= 86400, "--seconds", options.seconds, "above 0 and at most 86400")
     config = build_config(settings)
 
+    import_lightning()
     from nnue.data.stream import Stream
     from nnue.training.bench import benchmark
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from nnue.cli.configured import parse_configured
 from nnue.cli.main import INTERRUPTED
+from nnue.cli.startup import import_lightning
 from nnue.training.folder import RunFolder
 
 
@@ -20,6 +21,7 @@ def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
     check_preset(config.model.net)
     stream = Stream(config.data, config.run.seed)
 
+    import_lightning()
     from nnue.training.run import train
 
     return 0 if train(config, stream, folder) else INTERRUPTED

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nnue.board.bits import mix
+from nnue.board.bits import as_int, mix
 from nnue.board.position import in_check, is_capture
 from nnue.board.record import NO_SCORE, result_of, unpack
 from nnue.data.config import FilterConfig
@@ -32,13 +32,13 @@ def _select(
     selected, last_score, last_ply = 0, 0, -1
     for index in range(len(records)):
         record = records[index]
-        position, score, ply = unpack(record), np.int64(record["score"]), np.int64(record["ply"])
+        position, score, ply = unpack(record), as_int(record["score"]), as_int(record["ply"])
         suspect = (score == 0) & (result_of(record) != 0) & (ply > last_ply) & (abs(last_score) > _PLACEHOLDER_AFTER)
         # Last reason first, each overriding the one before: selects, not branches.
-        fate = SKIPPED if np.int64(mix(key + np.uint64(index)) >> np.uint64(32)) < skip_below else KEPT
+        fate = SKIPPED if as_int(mix(key + np.uint64(index)) >> np.uint64(32)) < skip_below else KEPT
         fate = HELD_OUT if games[index] < held_out_below else fate
         fate = CHECK if check & in_check(position, position.turn) else fate
-        fate = CAPTURE if capture & is_capture(position, np.int64(record["move"])) else fate
+        fate = CAPTURE if capture & is_capture(position, as_int(record["move"])) else fate
         fate = EARLY if ply < min_ply else fate
         fate = PLACEHOLDER if placeholder_zero & suspect else fate
         fate = UNSCORED if score == NO_SCORE else fate

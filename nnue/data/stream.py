@@ -71,9 +71,9 @@ class Stream:
         wanted = self.config.shuffle_positions
         buffers = cycle([np.empty(wanted + BLOCK_RECORDS, RECORD) for _ in range(2)])
         epochs = count(start.epoch) if endless else [start.epoch]
-        window, filled = next(buffers), 0
+        window, filled, first_block = next(buffers), 0, start[:3]
         with closing(self.sources.blocks(self.seed, epochs, start.rank, self.validation.share, KEPT)) as blocks:
-            for block in dropwhile(lambda block: block[:3] < start[:3], blocks):
+            for block in dropwhile(lambda block: block[:3] < first_block, blocks):
                 if filled >= wanted or block.epoch != start.epoch:
                     whole_epoch = block.epoch != start.epoch and start.rank == start.part == 0
                     if whole_epoch and 0 < filled < _FEWEST_IN_WINDOW:

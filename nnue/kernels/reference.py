@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from nnue.kernels.shapes import AdamW
+from nnue.kernels.shapes import AdamW, Buckets
 
 
 def sum_rows(table: Tensor, indices: Tensor, values: Tensor | None, bias: Tensor | None) -> Tensor:
@@ -13,6 +13,11 @@ def sum_rows(table: Tensor, indices: Tensor, values: Tensor | None, bias: Tensor
     factors = present.to(table.dtype) if values is None else values.where(present, 0)
     sums = F.embedding_bag(indices.clamp(min=0), table, mode="sum", per_sample_weights=factors)
     return sums if bias is None else sums + bias
+
+
+def group_by_bucket(bucket: Tensor, buckets: int) -> Buckets:
+    keys, order = bucket.sort(stable=True)
+    return Buckets(bucket, order, torch.searchsorted(keys, torch.arange(buckets + 1).to(keys), out_int32=True))
 
 
 @torch.no_grad()

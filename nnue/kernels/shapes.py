@@ -36,12 +36,6 @@ class Buckets(NamedTuple):
     starts: Tensor  # int32 [buckets + 1]: into `order`
 
 
-def group_by_bucket(bucket: Tensor, buckets: int) -> Buckets:
-    keys, order = bucket.to(torch.uint8).sort(stable=True)
-    every = torch.arange(buckets + 1, dtype=torch.int32, device=bucket.device)
-    return Buckets(bucket, order, torch.searchsorted(keys.int(), every, out_int32=True))
-
-
 class Activation(NamedTuple):
     """From clamped accumulators to the first dense layer's inputs, which are at most 127."""
 

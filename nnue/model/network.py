@@ -1,6 +1,7 @@
 """The net in plain PyTorch. Everything is in the engine's integer units, held as floats."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
@@ -22,7 +23,8 @@ class RawOutputs(NamedTuple):
     positional: Tensor
 
 
-class Arithmetic(NamedTuple):
+@dataclass(frozen=True)
+class Arithmetic:
     """Evaluates the parts of a net for one batch."""
 
     tensors: Mapping[str, Tensor]

@@ -53,7 +53,7 @@ class Operation:
 
 @dataclass(frozen=True, eq=False)
 class Transformer(Operation):
-    """Where a head starts: both sides' accumulators, clamped and perhaps multiplied in pairs, the side to move first."""
+    """Where a head starts: both accumulators, clamped and perhaps multiplied in pairs, the side to move's first."""
 
     width: int
     scale: float  # of its weights and bias

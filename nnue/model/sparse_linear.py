@@ -42,8 +42,8 @@ def sum_rows(table: Tensor, indices: Tensor, values: Tensor | None, bias: Tensor
     """`nnue.kernels.reference.sum_rows` on the fastest kernels for the tensors. Indices must be in range or -1."""
     kernels = choose_kernels(table.device).module
     if not indices.numel():
-        padding = indices.new_full((len(indices), 1), -1)
-        return reference.sum_rows(table, padding, None, bias)
+        zeros = table[:0].sum(0).expand(len(indices), -1)
+        return zeros + (0 if bias is None else bias)
     if kernels is None or table.dtype != torch.float32:
         return reference.sum_rows(table, indices, values, bias)
     values, bias = (None if tensor is None else tensor.contiguous() for tensor in (values, bias))

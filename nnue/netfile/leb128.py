@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from nnue.board.bits import as_int
 from nnue.jit import jit
 
 MOST_BYTES = 5  # for 32 bits
@@ -11,7 +12,7 @@ MOST_BYTES = 5  # for 32 bits
 def _encode(values: np.ndarray, data: np.ndarray) -> int:
     size = 0
     for index in range(len(values)):
-        value = np.int64(values[index])
+        value = as_int(values[index])
         while not -64 <= value < 64:
             data[size] = value & 127 | 128
             value, size = value >> 7, size + 1
@@ -28,7 +29,7 @@ def _decode(data: np.ndarray, values: np.ndarray) -> int:
         while byte >= 128:
             if at == len(data) or bits == 7 * MOST_BYTES:
                 return at
-            byte = np.int64(data[at])
+            byte = as_int(data[at])
             value, bits, at = value | (byte & 127) << bits, bits + 7, at + 1
         value = value << 64 - bits >> 64 - bits
         values[index] = value

@@ -15,6 +15,7 @@ from nnue.netfile.checkpoint import read_checkpoint, write_checkpoint
 from nnue.training.module import NnueModule
 
 _LONGEST_DEFAULT_INTERVAL = 100_000_000
+_TRAINED_BY_VALIDATED = 100  # keeps validation to about 1% of the time
 
 
 class RunCallback(Callback):
@@ -80,7 +81,8 @@ class Validation(RunCallback):
 
     def started(self, module: NnueModule) -> None:
         run = module.config.run
-        self._interval = run.validate_every or max(1, min(run.positions // 10, _LONGEST_DEFAULT_INTERVAL))
+        default = max(1, min(run.positions // 10, _LONGEST_DEFAULT_INTERVAL), _TRAINED_BY_VALIDATED * len(self.records))
+        self._interval = run.validate_every or default
         self._intervals_done = module.progress.positions // self._interval
         if module.progress.steps == 0:
             self._validate(module)

@@ -35,7 +35,7 @@ class RunConfig:
     checkpoint_seconds: float = 600.0
     """Time between saves of last.ckpt. It is also saved at the end, and on Ctrl-C or SIGTERM."""
     validate_every: int = 0
-    """Positions between validations; 0 means a tenth of the run, or 100 million if that is less."""
+    """Positions between validations; 0 means a tenth of the run up to 1e8, but 100 validation sets or more."""
     start_from: str = ""
     """A checkpoint or net to take the first weights from."""
 

@@ -53,7 +53,14 @@ def train(config: Config, stream: Stream, folder: RunFolder) -> bool:
                 log.info("Resuming after %s positions", f"{progress.positions:,}")
             describe_data(stream)
             saving = Saving(folder.checkpoint, config.run.checkpoint_seconds)
-            fit(module, data, device, folder.path, [ProgressDisplay(), saving], folder.checkpoint if progress.steps else None)
+            fit(
+                module,
+                data,
+                device,
+                folder.path,
+                [ProgressDisplay(), saving],
+                folder.checkpoint if progress.steps else None,
+            )
             progress = module.progress
         if progress.steps < config.run.steps:
             log.info("Stopped and saved after %s positions. The same command resumes.", f"{progress.positions:,}")

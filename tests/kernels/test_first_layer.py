@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from nnue.kernels.shapes import Activation, group_by_bucket
+from nnue.kernels.shapes import Activation
 
 
 def relative_error(actual, expected):
@@ -31,7 +31,7 @@ def test_against_autograd_in_float64(backend, positions, width, outputs, activat
     to_sums, to_weight = torch.autograd.grad(expected, [sums, weight], upstream.double())
 
     kernels, device = backend.kernels, backend.device
-    buckets = group_by_bucket(bucket.to(device), 5)
+    buckets = kernels.group_by_bucket(bucket.to(device), 5)
     arguments = clamped.detach().byte().to(device), weight.detach().char().to(device), buckets, activation
     assert torch.equal(kernels.first_layer_forward(*arguments).cpu().double(), expected)
 
@@ -40,3 +40,11 @@ def test_against_autograd_in_float64(backend, positions, width, outputs, activat
     assert relative_error(weight_gradient, to_weight.flatten(1)) < 1e-6
     assert relative_error(gradient[:, :width], to_sums) < (3e-3 if gradient.dtype == torch.bfloat16 else 1e-6)
     assert (gradient[:, width:] == 7).all()
+
+
+@pytest.mark.parametrize(("positions", "buckets"), [(1, 1), (31, 8), (5000, 8), (3001, 256)])
+def test_group_by_bucket_is_a_stable_sort(backend, positions, buckets):
+    bucket = torch.randint(buckets, (positions,)).tolist()
+    grouped = backend.kernels.group_by_bucket(torch.tensor(bucket, device=backend.device), buckets)
+    assert grouped.order.tolist() == sorted(range(positions), key=bucket.__getitem__)
+    assert grouped.starts.tolist() == [sum(each < start for each in bucket) for start in range(buckets + 1)]

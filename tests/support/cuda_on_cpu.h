@@ -104,13 +104,14 @@ template <typename T> T __shfl_sync(unsigned, T value, int lane) {
     return bits_as<T>(exchange(bits_as<unsigned long long>(value), [=](Thread* warp) { return warp[lane % 32].offered; }));
 }
 template <typename T> T __shfl_xor_sync(unsigned mask, T value, int lanes) { return __shfl_sync(mask, value, emulator::current ^ lanes); }
-inline unsigned __ballot_sync(unsigned, bool vote) {
-    return emulator::exchange(vote, [](emulator::Thread* warp) {
-        unsigned votes = 0;
-        for (int lane = 0; lane < 32; ++lane) votes |= warp[lane].offered << lane;
-        return votes;
+inline unsigned __match_any_sync(unsigned, int value) {
+    return emulator::exchange(value, [=](emulator::Thread* warp) {
+        unsigned same = 0;
+        for (int lane = 0; lane < 32; ++lane) same |= ((int)warp[lane].offered == value) << lane;
+        return same;
     });
 }
+inline unsigned __ballot_sync(unsigned mask, bool vote) { return __match_any_sync(mask, vote) ^ (vote ? 0 : ~0u); }
 template <typename T> T atomicAdd(T* at, T value) { return std::exchange(*at, *at + value); }
 inline int atomicMax(int* at, int value) { return std::exchange(*at, max(*at, value)); }
 template <typename T> T __ldcs(const T* at) { return *at; }

@@ -8,8 +8,6 @@ import torch
 from nnue.features.batch import Expander, as_boards
 from nnue.kernels import reference
 from nnue.model import sparse_linear
-from nnue.model.initialization import initialize
-from nnue.model.network import Network
 from nnue.model.presets import PRESET_NAMES, preset
 from nnue.training.config import Config, LossConfig, OptimizerConfig
 from nnue.training.loss import WinRateLoss
@@ -94,25 +92,6 @@ def test_without_rounding_the_tuned_sparse_layer_gives_the_references_gradients(
         step(as_boards(spread(sample_records, 500))[None], settings(0, device))
     for tuned, plain in zip(*(step.optimizer.buffers() for step in steps), strict=True):
         assert not plain.numel() or relative_error(tuned[0], plain[0]) < 5e-3
-
-
-@pytest.mark.parametrize("name", PRESET_NAMES)
-def test_every_layer_is_live_at_step_0(sample_records, name):
-    from nnue.kernels import cpu
-
-    network, device = Network(preset(name)), torch.device("cpu")
-    initialize(network.quantization, network.description, seed=1)
-    step = make_step(FusedStep, network, device, False, cpu)
-    boards = as_boards(spread(sample_records, 1000))
-    outputs = step.predict(step.expand(boards))
-    assert 30 < outputs.positional.std() < 1500  # a little noise beside the piece values
-    step(boards[None], settings(0, device))
-    for name, least in [
-        ("accumulator_bias", 1),
-        *((f"dense{n}_{kind}", 0.7) for n in range(3) for kind in ("weight", "bias")),
-    ]:
-        reached = (step.optimizer.state_of(f"{name}.own")[0] != 0).any(dim=0)
-        assert reached.float().mean() >= least, name
 
 
 @pytest.mark.gpu

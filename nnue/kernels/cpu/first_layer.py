@@ -92,7 +92,7 @@ def _backward(
 
 
 def first_layer_forward(clamped: Tensor, weight: Tensor, buckets: Buckets, activation: Activation) -> Tensor:
-    """int32 [positions, outputs], without bias, from uint8 [2 * positions, width] and int8 [buckets, outputs, inputs]."""
+    """int32 [positions, outputs], with no bias, from uint8 [samples, width] and int8 [buckets, outputs, inputs]."""
     positions = len(buckets.order)
     products = torch.empty(positions, weight.shape[1], dtype=torch.int32)
     arrays = clamped, weight.short(), buckets.of_position, buckets.order

@@ -1,6 +1,7 @@
 """CUDA kernels, compiled at run time through CuPy. Every result is the same from run to run."""
 
 from nnue.kernels.cuda.first_layer import first_layer_backward, first_layer_forward
+from nnue.kernels.cuda.group_by_bucket import group_by_bucket
 from nnue.kernels.cuda.sum_by_row import gradient_type, sort_entries, sum_by_row
 from nnue.kernels.cuda.sum_rows import accumulate, sum_rows
 from nnue.kernels.cuda.update import update
@@ -10,6 +11,7 @@ __all__ = [
     "first_layer_backward",
     "first_layer_forward",
     "gradient_type",
+    "group_by_bucket",
     "sort_entries",
     "sum_by_row",
     "sum_rows",

@@ -1,6 +1,6 @@
 // The first dense layer, fused with the activation before it, so that its wide inputs never reach memory.
 // Its inputs are the side to move's, then the other side's. Gradients are with respect to the integers.
-// Options: WIDTH, OUTPUTS, CEILING, PAIRWISE, SHIFT, GRADIENT, TILE, THREADS and COLUMNS (inputs to a thread).
+// Options: WIDTH, OUTPUTS, CEILING, PAIRWISE, SHIFT, GRADIENT, TILE and COLUMNS (inputs to a thread).
 #include "common.cuh"
 #include "tiles.cuh"
 
@@ -58,7 +58,7 @@ __device__ inline unsigned load_columns(const unsigned char* at) {
 __device__ inline bool is_live(int clamped) { return (unsigned)(clamped - 1) < CEILING - 1; }
 
 // A thread keeps COLUMNS inputs' weights and their gradients in registers, and walks over a tile's positions.
-extern "C" __global__ void __launch_bounds__(THREADS)
+extern "C" __global__ void __launch_bounds__(TILE)
 first_layer_backward(const unsigned char* __restrict__ clamped, const Int8* __restrict__ weight,
                      const float* __restrict__ product_gradient,  // [positions, OUTPUTS]
                      const long long* __restrict__ order, const int* __restrict__ starts,
@@ -69,13 +69,13 @@ first_layer_backward(const unsigned char* __restrict__ clamped, const Int8* __re
     __shared__ Pack<float, OUTPUTS> upstream[TILE];
     const Tile tile = find_tile(starts, buckets, blockIdx.x);
     if (!tile.count) return;
-    for (int p = threadIdx.x; p < TILE + GROUP; p += THREADS) {
+    for (int p = threadIdx.x; p < TILE + GROUP; p += TILE) {
         tile_positions[p] = order[tile.first + min(p, tile.count - 1)];
         if (p < tile.count) upstream[p] = ((const Pack<float, OUTPUTS>*)product_gradient)[tile_positions[p]];
         else if (p < TILE) upstream[p] = {};
     }
     __syncthreads();
-    const int input = (blockIdx.y * THREADS + threadIdx.x) * COLUMNS;
+    const int input = (blockIdx.y * TILE + threadIdx.x) * COLUMNS;
     if (input >= INPUTS) return;
     const size_t side_start = (size_t)(input / SIDE_INPUTS) * positions;
     clamped += side_start * WIDTH + input % SIDE_INPUTS;

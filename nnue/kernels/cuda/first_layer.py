@@ -9,9 +9,12 @@ from nnue.kernels.cuda.launch import C_TYPES, FOLDER, Kernel, divide_up, kernel
 from nnue.kernels.cuda.tiles import TileSums
 from nnue.kernels.shapes import Activation, Buckets
 
-_TILE = 96
-_THREADS = 64
 _LANES = 8
+
+
+def _tile(width: int) -> int:
+    """Positions, and threads, to a block of the backward pass. A narrow net needs small ones to fill an H100."""
+    return 128 if width >= 1024 else 64
 
 
 def _columns(outputs: int) -> int:
@@ -31,14 +34,13 @@ def _kernel(name: str, clamped: Tensor, weight: Tensor, activation: Activation, 
         PAIRWISE=activation.pairwise,
         SHIFT=activation.shift,
         GRADIENT=C_TYPES[gradient_type],
-        TILE=_TILE,
-        THREADS=_THREADS,
+        TILE=_tile(width),
         COLUMNS=_columns(outputs),
     )
 
 
 def first_layer_forward(clamped: Tensor, weight: Tensor, buckets: Buckets, activation: Activation) -> Tensor:
-    """int32 [positions, outputs], without bias, from uint8 [2 * positions, width] and int8 [buckets, outputs, inputs]."""
+    """int32 [positions, outputs], with no bias, from uint8 [samples, width] and int8 [buckets, outputs, inputs]."""
     positions = len(buckets.order)
     products = clamped.new_empty(positions, weight.shape[1], dtype=torch.int32)
     forward = _kernel("first_layer_forward", clamped, weight, activation, torch.bfloat16)
@@ -54,10 +56,11 @@ def first_layer_backward(
     Returns a function that gives the weights' gradient, [buckets, outputs * inputs]; it may run on another stream.
     """
     stacks, outputs, inputs = weight.shape
-    sums, columns = TileSums.empty(buckets, _TILE, outputs * inputs), _columns(outputs)
+    tile, columns = _tile(clamped.shape[1]), _columns(outputs)
+    sums = TileSums.empty(buckets, tile, outputs * inputs)
     _kernel("first_layer_backward", clamped, weight, activation, gradient.dtype)(
-        (len(sums.partials), divide_up(inputs, columns * _THREADS)),
-        (_THREADS,),
+        (len(sums.partials), divide_up(inputs, columns * tile)),
+        (tile,),
         *(clamped, weight, upstream, buckets.order, buckets.starts, gradient, sums.partials),
         *(len(buckets.order), stacks, gradient.stride(0) // columns),
     )

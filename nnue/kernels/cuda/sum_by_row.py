@@ -12,7 +12,7 @@ from nnue.kernels.shapes import RowSums
 _TALLY_INTS = BLOCK + 4
 _SEGMENT_SAMPLES = 2048
 _TILE_COLUMNS = 16  # in vectors
-_HOT_SLOTS = {torch.bfloat16: 256, torch.float32: 128}  # fewer without tensor cores
+_HOT_SLOTS = {torch.bfloat16: 512, torch.float32: 128}  # fewer without tensor cores
 
 
 class Entries(NamedTuple):

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from nnue.features.batch import Batch, Expander
 from nnue.kernels.cuda.launch import round_up
-from nnue.kernels.shapes import Activation, Buckets, RowSums, StepSettings, group_by_bucket
+from nnue.kernels.shapes import Activation, Buckets, RowSums, StepSettings
 from nnue.model.description import ACCUMULATOR_BIAS, psqt_name, weight_name
 from nnue.model.network import Network, RawOutputs
 from nnue.training.loss import WinRateLoss
@@ -65,9 +65,9 @@ class FusedStep(Step):
         losses, following = [], self._prepare(boards[0])
         for step, settings_of_step in enumerate(settings):
             prepared = following
-            loss, sums = self._gradients(prepared, settings_of_step)
-            with self._preparing.fork():  # beside the update, which leaves the arithmetic units idle
+            with self._preparing.fork():
                 following = self._prepare(boards[step + 1]) if step + 1 < len(boards) else prepared
+            loss, sums = self._gradients(prepared, settings_of_step)
             self._update_tables(sums, settings_of_step)
             self._preparing.join()
             self._small_work.join()
@@ -76,13 +76,13 @@ class FusedStep(Step):
         return torch.stack(losses)
 
     def predict(self, batch: Batch) -> RawOutputs:
-        buckets = group_by_bucket(batch.bucket, self.inputs.buckets)
+        buckets = self.kernels.group_by_bucket(batch.bucket, self.inputs.buckets)
         return self._forward(batch, buckets, batch.score.new_zeros(len(StepSettings._fields))).upper.outputs
 
     def _prepare(self, boards: Tensor) -> _Prepared:
         batch = self.expand(boards)
         entries = self.kernels.sort_entries(batch.indices.flatten(0, 1), None, self.inputs.rows, self.gradient_type)
-        return _Prepared(batch, group_by_bucket(batch.bucket, self.inputs.buckets), entries)
+        return _Prepared(batch, self.kernels.group_by_bucket(batch.bucket, self.inputs.buckets), entries)
 
     def _forward(self, batch: Batch, buckets: Buckets, settings: Tensor) -> _Forward:
         kernels, indices = self.kernels, batch.indices.flatten(0, 1)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nnue.board.bits import EMPTY, ONE, bit, load_big_endian, lowest_square, mix, nth_square, popcount
+from nnue.board.bits import EMPTY, ONE, as_int, bit, load_big_endian, lowest_square, mix, nth_square, popcount
 from nnue.board.position import (
     BLACK,
     FLAWS,
@@ -68,7 +68,7 @@ def _stem_position(data: np.ndarray, at: int) -> tuple[Position, int]:
     for man in range(popcount(squares)):
         square = lowest_square(squares)
         squares &= squares - ONE
-        code = np.int64(data[at + 8 + (man >> 1)]) >> 4 * (man & 1) & 15
+        code = as_int(data[at + 8 + (man >> 1)]) >> 4 * (man & 1) & 15
         piece, colour = (code >> 1) + 1, code & 1
         if code == PUSHED_PAWN:
             piece, colour = PAWN, square >> 5
@@ -88,9 +88,9 @@ def _stem_position(data: np.ndarray, at: int) -> tuple[Position, int]:
 
 
 @inline
-def _take(bits: np.uint64, width: int) -> tuple[np.int64, np.uint64]:
+def _take(bits: np.uint64, width: int) -> tuple[int, np.uint64]:
     """The top `width` bits, which may be none, and the rest."""
-    return np.int64(bits >> ONE >> np.uint64(63 - width)), bits << np.uint64(width)
+    return as_int(bits >> ONE >> np.uint64(63 - width)), bits << np.uint64(width)
 
 
 @inline
@@ -133,10 +133,10 @@ def decode_chains(
         position, damage = _stem_position(data, at)
         if damage != SOUND:
             return count, at, damage
-        fields = np.int64(load_big_endian(data, at + 24))
+        fields = as_int(load_big_endian(data, at + 24))
         move, score = fields >> 48 & 0xFFFF, to_signed(fields >> 32 & 0xFFFF)
         result, ply, clock = to_signed(fields >> 30 & 3), fields >> 16 & MOST_PLY, fields & 0xFFFF
-        followers = np.int64(load_big_endian(data, at + 26)) & 0xFFFF
+        followers = as_int(load_big_endian(data, at + 26)) & 0xFFFF
         if result < -1:
             return count, at, BAD_RESULT
         if followers and move_index(position, move_choices(position, move_parts(move)[1]), move) < 0:

@@ -4,7 +4,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from nnue.board.bits import ONE, bit, bit_at, count_below, lowest_square, popcount
+from nnue.board.bits import ONE, as_int, bit, bit_at, count_below, lowest_square, popcount
 from nnue.board.position import KING, Position, men, move_parts, occupied, piece_type, play
 from nnue.board.record import result_of, unpack
 from nnue.data.formats.binpack.chain import (
@@ -42,7 +42,7 @@ def _put_bits(data: np.ndarray, cursor: int, value: int, width: int) -> int:
 def _put_stem(data: np.ndarray, at: int, record: np.void) -> None:
     position = unpack(record)
     squares = occupied(position)
-    _put_bits(data, 8 * at, np.int64(squares), 64)
+    _put_bits(data, 8 * at, as_int(squares), 64)
     for man in range(popcount(squares)):
         square = lowest_square(squares)
         squares &= squares - ONE
@@ -55,8 +55,8 @@ def _put_stem(data: np.ndarray, at: int, record: np.void) -> None:
         elif piece == KING and colour & position.turn:
             code = BLACK_KING_TO_MOVE
         data[at + 8 + (man >> 1)] |= code << 4 * (man & 1)
-    fields = np.int64(record["move"]) << 48 | to_zigzag(np.int64(record["score"])) << 32
-    fields |= to_zigzag(result_of(record)) << 30 | min(np.int64(record["ply"]), MOST_PLY) << 16 | record["clock"]
+    fields = as_int(record["move"]) << 48 | to_zigzag(as_int(record["score"])) << 32
+    fields |= to_zigzag(result_of(record)) << 30 | min(as_int(record["ply"]), MOST_PLY) << 16 | record["clock"]
     _put_bits(data, 8 * (at + 24), fields, 64)
 
 
@@ -68,22 +68,22 @@ def _listed_index(position: Position, move: int) -> int:
 @inline
 def _follows(previous: np.void, record: np.void) -> bool:
     """Whether a reader would arrive at `record` by playing the previous one's move."""
-    before, move, position = unpack(previous), np.int64(previous["move"]), unpack(record)
+    before, move, position = unpack(previous), as_int(previous["move"]), unpack(record)
     if record["ply"] != previous["ply"] + 1 or result_of(record) != -result_of(previous):
         return False
-    if _listed_index(before, move) < 0 or _listed_index(position, np.int64(record["move"])) < 0:
+    if _listed_index(before, move) < 0 or _listed_index(position, as_int(record["move"])) < 0:
         return False
     return can_be_played(before, move) and play(before, move) == position
 
 
 @inline
 def _put_follower(data: np.ndarray, cursor: int, previous: np.void, record: np.void) -> int:
-    position, move = unpack(record), np.int64(record["move"])
+    position, move = unpack(record), as_int(record["move"])
     origin, ours = move_parts(move)[1], men(position, position.turn)
     choices = move_choices(position, origin)
     cursor = _put_bits(data, cursor, count_below(ours, origin), index_bits(popcount(ours)))
     cursor = _put_bits(data, cursor, move_index(position, choices, move), index_bits(count_choices(choices)))
-    zigzag = to_zigzag(wrap_int16(np.int64(record["score"]) + previous["score"]))
+    zigzag = to_zigzag(wrap_int16(as_int(record["score"]) + previous["score"]))
     while zigzag > 15:
         cursor = _put_bits(data, cursor, 16 | zigzag & 15, 5)
         zigzag >>= 4

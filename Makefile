@@ -1,0 +1,27 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: quickstart test lint acceptance
+
+quickstart: $(VENV)/.installed
+	$(BIN)/python train.py --config configs/quickstart.yaml
+
+test: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest -q
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+acceptance: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest -q -m acceptance
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) scripts/setup_environment.py $(VENV)
+	touch $@
+
+$(VENV)/.installed-dev: pyproject.toml
+	$(PYTHON) scripts/setup_environment.py $(VENV) dev
+	touch $@ $(VENV)/.installed

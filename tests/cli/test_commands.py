@@ -1,0 +1,46 @@
+import json
+import subprocess
+import sys
+
+import chess
+import pytest
+
+from nnue.cli.main import COMMANDS, main
+from nnue.model.presets import preset
+from nnue.netfile.convert import save_net
+from nnue.training.settings import KEYS
+from tests.support.games import ROOT
+from tests.support.nets import random_net
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help(capsys, name):
+    with pytest.raises(SystemExit) as stopped:
+        main([*name.split(), "--help"])
+    text = capsys.readouterr().out
+    assert stopped.value.code == 0 and f"usage: nnue {name}" in text
+    if name in ("train", "bench"):
+        assert all(f"--{key}" in text for key in KEYS) and "Positions in one optimizer step" in text
+
+
+def test_mistaken_commands(command):
+    assert "did you mean serialize" in command.error("serialise")
+    assert "required: --fens" in command.error("eval", "a.nnue")
+    assert "must end in .nnue or .ckpt" in command.error("serialize", "a.nnue", "b.bin")
+    assert "a.nnue: No such file" in command.error("serialize", "a.nnue", "b.ckpt")
+
+
+def test_eval_does_not_import_pytorch(tmp_path):
+    save_net(random_net(preset("stockfish-small")), tmp_path / "a.nnue")
+    (tmp_path / "a.fen").write_text(chess.STARTING_FEN)
+    script = "import sys; from nnue.cli.main import main; sys.exit(main(sys.argv[1:]) or 'torch' in sys.modules)"
+    arguments = ["eval", tmp_path / "a.nnue", "--fens", tmp_path / "a.fen"]
+    assert subprocess.run([sys.executable, "-c", script, *arguments], cwd=ROOT, capture_output=True).returncode == 0
+
+
+def test_bench(command, tmp_path, device):
+    flags = "--run.batch_size", 2048, "--run.device", device, "--data.shuffle_positions", 100_000
+    figures = json.loads(command("bench", "--config", "stockfish-small", "--seconds", 0.3, "--json", *flags))
+    assert min(figures[key] for key in ("end_to_end", "step_alone", "loader_alone")) > 0
+    assert {"features", "accumulate", "upper_layers", "sum_by_row", "update"} <= figures["milliseconds"].keys()
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,152 @@
+"""Whole runs, as users start them."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import chess
+import filelock
+import pytest
+import torch
+import yaml
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from nnue.training.module import NnueModule
+from tests.support.games import ROOT, SAMPLE, random_game, to_records, write_binpack
+
+
+def small_run(folder, *flags, device="cpu", positions=40_000):
+    settings = ["--run.positions", positions, "--run.batch_size", 1000, "--run.device", device, "--run.dir", folder]
+    return ["train", "--config", "stockfish-small", "--data.train", f"[{SAMPLE}]", *settings, *flags]
+
+
+def summary(folder):
+    return json.loads((folder / "summary.json").read_text())
+
+
+def test_a_run_learns_logs_and_leaves_its_files(command, tmp_path, device):
+    out = command(*small_run("run", "--run.validate_every", 20_000, device=device, positions=99_500))
+    assert f"Kernels: fused {'Numba' if device == 'cpu' else 'CUDA'}, because" in out
+    assert "positions/s" in out and "left" in out and command.err == ""
+    result = summary(tmp_path / "run")
+    assert result["positions"] == 100_000 and result["positions_per_second"] > 0
+    assert result["validation_loss"] < 0.9 * result["validation_loss_start"]
+    assert yaml.safe_load((tmp_path / "run/config.yaml").read_text())["optimizer"]["beta1"] == 0.9
+
+    events = EventAccumulator(str(tmp_path / "run")).Reload()
+    validations = events.Scalars("validation/loss")
+    assert (validations[0].step, validations[-1].step, events.Scalars("train/loss")[-1].step) == (0, 100, 100)
+    assert validations[-1].value == pytest.approx(result["validation_loss"])
+
+    command("serialize", "run/last.ckpt", "again.nnue")
+    assert (tmp_path / "again.nnue").read_bytes() == (tmp_path / "run/final.nnue").read_bytes()
+    (tmp_path / "a.fen").write_text(chess.STARTING_FEN)
+    assert command("eval", "run/last.ckpt", "--fens", "a.fen") == command("eval", "again.nnue", "--fens", "a.fen")
+    header, row = (line.split("\t") for line in command.out.splitlines())
+    assert header == ["fen", "psqt", "positional", "value"] and row[:2] == [chess.STARTING_FEN, "0"]
+
+
+def test_tuned_and_reference_runs_end_alike(command, tmp_path, device):
+    command(*small_run("tuned", device=device))
+    assert "plain float32 PyTorch" in command(*small_run("plain", "--run.kernels", "reference", device=device))
+    assert "sparse layer" in command(*small_run("float", "--model.quantization_aware", "false", device=device))
+    tuned, plain, unrounded = (summary(tmp_path / name) for name in ("tuned", "plain", "float"))
+    assert tuned["validation_loss_start"] == pytest.approx(plain["validation_loss_start"], rel=1e-5)
+    assert tuned["validation_loss"] == pytest.approx(plain["validation_loss"], rel=0.01)
+    assert unrounded["validation_loss"] == pytest.approx(plain["validation_loss"], rel=0.1)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_stopped_run_resumes_to_the_same_bytes(command, tmp_path, monkeypatch, device, stop):
+    length = {"device": device, "positions": 40_000 if device == "cpu" else 1_000_000}
+    command(*small_run("whole", "--data.threads", 3, "--run.validate_every", 1000, **length))
+    training_step = NnueModule.training_step
+
+    def interrupted(self, call, index):
+        if index == 1:
+            signal.raise_signal(stop)
+        training_step(self, call, index)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(NnueModule, "training_step", interrupted)
+        assert "Stopped and saved" in command(*small_run("broken", **length), status=130)
+    assert not (tmp_path / "broken/final.nnue").exists()
+    assert "Resuming after" in command(*small_run("broken", "--data.threads", 1, **length))
+    assert (tmp_path / "broken/final.nnue").read_bytes() == (tmp_path / "whole/final.nnue").read_bytes()
+    assert summary(tmp_path / "broken")["validation_loss_start"] == summary(tmp_path / "whole")["validation_loss_start"]
+
+
+def test_a_killed_run_resumes_from_its_timed_checkpoint(command, tmp_path):
+    command(*small_run("whole", positions=200_000))
+    arguments = [str(each) for each in small_run("killed", "--run.checkpoint_seconds", 0.01, positions=200_000)[1:]]
+    with subprocess.Popen([sys.executable, ROOT / "train.py", *arguments], stdout=subprocess.DEVNULL) as process:
+        while not (tmp_path / "killed/last.ckpt").exists() and process.poll() is None:
+            time.sleep(0.01)
+        process.kill()
+    assert "Resuming after" in command(*small_run("killed", positions=200_000))
+    assert (tmp_path / "killed/final.nnue").read_bytes() == (tmp_path / "whole/final.nnue").read_bytes()
+    assert not list((tmp_path / "killed").glob(".*.partial"))
+
+
+def test_a_folders_run_is_never_overwritten(command, tmp_path):
+    data = write_binpack(tmp_path / "few.binpack", to_records(random_game(0, 3)))
+    arguments = small_run("run", "--data.train", data, positions=2000)
+    assert "Validation: none" in command(*arguments)  # and a file of three positions trains
+    net = (tmp_path / "run/final.nnue").read_bytes()
+    assert "already finished" in command(*arguments)
+    assert "run.seed is 0, not 4" in command.error(*arguments, "--run.seed", 4)
+    with filelock.FileLock(tmp_path / "run/.lock"):
+        assert "another run" in command.error(*arguments)
+    (tmp_path / "run/final.nnue").unlink()
+    assert "Kernels" not in command(*arguments)
+    write_binpack(data, to_records(random_game(0, 4)))
+    assert "not those that this run began with" in command.error(*arguments)
+    assert (tmp_path / "run/final.nnue").read_bytes() == net
+
+
+@pytest.mark.parametrize("source", ["last.ckpt", "final.nnue"])
+def test_start_from(command, tmp_path, source):
+    command(*small_run("first", positions=10_000))
+    command(*small_run("second", "--run.start_from", f"first/{source}", "--optimizer.learning_rate", 0, positions=1000))
+    assert (tmp_path / "second/final.nnue").read_bytes() == (tmp_path / "first/final.nnue").read_bytes()
+    assert "set model.net" in command.error(
+        *small_run("third", "--run.start_from", f"first/{source}", "--model.net", "stockfish-16")
+    )
+
+
+def test_flags_win_wherever_they_stand_and_the_default_folder_is_hashed(command, tmp_path):
+    command(
+        "train",
+        "--run.positions",
+        "1e3",
+        "--model.net",
+        "stockfish-small",
+        "--config",
+        "quickstart",
+        "--run.device=cpu",
+    )
+    (folder,) = (tmp_path / "runs").glob("quickstart-*")
+    assert torch.load(folder / "last.ckpt", weights_only=True)["config"]["run"]["positions"] == 1000
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--data.train", "[nowhere.binpack]"], "nowhere.binpack': no such file"),
+        (["--data.train", "[]"], "names no file"),
+        (["--data.train", "cut.binpack"], "cut off"),
+        (["--data.filters.min_ply", "9999"], "filtered out"),
+        (["--model.net", "stockfish-15.2"], "did you mean stockfish-15"),
+        (["--run.sead", "1"], "did you mean run.seed"),
+        (["--run.seed"], "needs a value"),
+        (["--run.start_from", "nowhere.nnue"], "nowhere.nnue: No such file"),
+        (["--config", "quikstart"], "did you mean quickstart"),
+        (["--run.dir", "cut.binpack"], "cut.binpack"),
+    ],
+)
+def test_bad_input_is_one_line_and_leaves_nothing(command, tmp_path, flags, message):
+    (tmp_path / "cut.binpack").write_bytes(SAMPLE.read_bytes()[:-9])
+    assert message in command.error(*small_run("run", *flags))
+    assert [path.name for path in tmp_path.iterdir()] == ["cut.binpack"]

@@ -1,0 +1,135 @@
+import threading
+from itertools import repeat
+
+import numpy as np
+import pytest
+
+from nnue.data import sources
+from nnue.data.config import DataConfig, FilterConfig
+from nnue.data.shuffle import shuffled_range
+from nnue.data.sources import find_files
+from nnue.data.stream import Place, Stream
+from nnue.errors import UserError
+from tests.support.games import random_game, to_records, write_binpack
+
+EVERYTHING = FilterConfig(placeholder_zero=False, capture=False, check=False)
+GAMES, PLIES = 200, 30
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    """Two files of many ranges. A score is PLIES * its game + its place in the game."""
+    monkeypatch.setattr(sources, "RANGE_BYTES", 900)
+    games = [turns for seed in range(2 * GAMES) if len(turns := random_game(seed, PLIES)) == PLIES][:GAMES]
+    records = to_records([turn for turns in games for turn in turns])
+    records["score"] = np.arange(GAMES * PLIES)
+    parts = np.split(records, [150 * PLIES])
+    return [str(write_binpack(tmp_path / f"{n}.binpack", part, chunk_bytes=500)) for n, part in enumerate(parts)]
+
+
+def stream(files, seed=0, **options):
+    defaults = {"filters": EVERYTHING, "validation_share": 0.1, "shuffle_positions": 1000}
+    return Stream(DataConfig(train=files, **defaults | options), seed)
+
+
+def scores(reads):
+    return np.concatenate([records["score"] for records, _ in reads])
+
+
+def test_an_epoch_has_every_position_of_the_games_that_are_not_held_out(files):
+    once = stream(files)
+    held_out, epoch = once.validation.records["score"], scores(once.read_epoch(repeat(77), 0))
+    assert sorted([*held_out, *epoch]) == list(range(GAMES * PLIES))
+    assert 8 < len(set(held_out // PLIES)) < 35
+    assert not set(held_out // PLIES) & set(epoch // PLIES)
+
+
+def test_repeated_files_and_other_seeds_hold_out_the_same_games(files):
+    held_out = set(stream(files).validation.records["score"])
+    twice = stream(files[::-1] + files, seed=5)
+    assert set(twice.validation.records["score"]) == held_out
+    assert not held_out & set(scores(twice.read(repeat(5000, 8), Place())))
+
+
+def test_games_beyond_the_validation_cap_stay_out_too(files):
+    capped = stream(files, validation_positions=40)
+    assert len(capped.validation.records) == 40
+    assert np.array_equal(*(scores(each.read([9000], Place())) for each in (capped, stream(files))))
+
+
+def test_order_depends_on_the_seed_and_epoch_only(files):
+    skipping = FilterConfig(random_skip=0.3)
+    expected = scores(stream(files, threads=1, filters=skipping).read([20_000], Place()))
+    assert np.array_equal(scores(stream(files, threads=5, filters=skipping).read(repeat(250, 80), Place())), expected)
+    assert not np.array_equal(scores(stream(files, seed=1, filters=skipping).read([20_000], Place())), expected)
+    first, second = (scores(stream(files).read_epoch([9000], epoch)) for epoch in (0, 1))
+    assert (first == second).mean() < 0.01
+
+
+def test_reading_on_from_any_place_gives_what_followed(files):
+    reads = list(stream(files).read(repeat(433, 40), Place()))
+    assert reads[-1][1].epoch == 3
+    for done in range(1, 40, 3):
+        assert np.array_equal(
+            scores(stream(files).read(repeat(433, 40 - done), reads[done - 1][1])), scores(reads[done:])
+        )
+
+
+def test_a_window_mixes_games_and_files(files):
+    games = scores(stream(files, shuffle_positions=10**6).read([400], Place())) // PLIES
+    assert len(set(games)) > 140
+    assert 0.15 < (games >= 150).mean() < 0.35
+
+
+@pytest.mark.parametrize("count", [1, 2, 17, 1000, 4097])
+def test_shuffled_range_is_a_permutation(count):
+    assert sorted(shuffled_range(count, key=count)) == list(range(count))
+
+
+def test_shuffled_neighbours_are_unrelated():
+    order = shuffled_range(1_000_000, key=7)
+    for lag in (1, 2, 1024):
+        cells = np.histogram2d(order[:-lag], order[lag:], bins=30)[0]
+        assert ((cells - cells.mean()) ** 2 / cells.mean()).sum() < 1100  # chi-squared, with 841 degrees of freedom
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_one_game_is_trained_on_even_if_its_hash_would_hold_it_out(tmp_path, seed):
+    path = write_binpack(tmp_path / "one.binpack", to_records(random_game(seed, 3)))
+    tiny = stream([str(path)], validation_share=0.5)
+    assert len(tiny.validation.records) == 0
+    assert len(set(scores(tiny.read([200_000], Place())))) == 3
+
+
+def test_nothing_to_train_on(files, tmp_path):
+    with pytest.raises(UserError, match=r"all 6,000 positions read were filtered out \(early ply 100.0%\)"):
+        stream(files, filters=FilterConfig(min_ply=500, placeholder_zero=False))
+    (tmp_path / "none.binpack").write_bytes(b"BINP\0\0\0\0")
+    with pytest.raises(UserError, match="holds no positions"):
+        stream([str(tmp_path / "none.binpack")])
+
+
+def test_a_file_that_shrinks_stops_the_stream_and_its_threads(files):
+    reading = stream(files)
+    with open(files[0], "r+b") as file:  # noqa: PTH123
+        file.truncate(5000)
+    with pytest.raises(UserError, match=r"0\.binpack"):
+        scores(reading.read([20_000], Place()))
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("nnue-")]
+
+
+def test_find_files(tmp_path):
+    names = ["a[1].binpack", "deep/b.BINPACK", "deep/._b.binpack", "deep/notes.txt", "empty/readme"]
+    for name in names:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    assert find_files([str(tmp_path)]) == [tmp_path / name for name in names[:2]]
+    assert find_files([f"{tmp_path}/a[1].binpack", f"{tmp_path}/*.binpack"]) == [tmp_path / names[0]] * 2
+    for given, message in [
+        ([], "names no file"),
+        ([""], "no such"),
+        (["*.nothing"], "no such"),
+        ([f"{tmp_path}/empty"], "holds no"),
+    ]:
+        with pytest.raises(UserError, match=message):
+            find_files(given)
