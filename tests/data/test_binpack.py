@@ -135,7 +135,7 @@ def test_an_unfinished_download_is_refused_on_opening(tmp_path, tail):
 def test_random_damage_gives_an_error_or_sound_positions(tmp_path):
     clean = write_binpack(tmp_path / "a.binpack", to_records(TURNS[:300]), chunk_bytes=400).read_bytes()
     generator, refused = np.random.default_rng(0), 0
-    unsound = chess.Status.NO_WHITE_KING | chess.Status.NO_BLACK_KING | chess.Status.TOO_MANY_KINGS
+    unsound = chess.Status.MISSING_KING | chess.Status.TOO_MANY_KINGS
     unsound |= chess.Status.PAWNS_ON_BACKRANK | chess.Status.OPPOSITE_CHECK
     for _ in range(600):
         data = np.frombuffer(clean, np.uint8).copy()
