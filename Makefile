@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+STOCKFISH_19 := @lichess-org/stockfish-web@0.5.0
 
 .PHONY: quickstart test lint acceptance
 
@@ -24,4 +25,5 @@ $(VENV)/.installed: pyproject.toml
 
 $(VENV)/.installed-dev: pyproject.toml
 	$(PYTHON) scripts/setup_environment.py $(VENV) dev
+	if command -v npm >/dev/null; then npm install --prefix $(VENV) --no-save --no-audit --no-fund $(STOCKFISH_19); fi
 	touch $@ $(VENV)/.installed

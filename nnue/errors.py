@@ -14,6 +14,13 @@ def require(holds: bool, key: str, value: object, expected: str) -> None:
         raise UserError(f"{key} is {value!r}; it must be {expected}")
 
 
+def require_within(section: object, prefix: str, **limits: tuple[float, float]) -> None:
+    """Refuse those of a section's settings that are outside their limits. None is within any."""
+    for name, (low, high) in limits.items():
+        value = getattr(section, name)
+        require(value is None or low <= value <= high, f"{prefix}.{name}", value, f"from {low:.10g} to {high:.10g}")
+
+
 def suggestion(name: str, known: Iterable[str], otherwise: str = "") -> str:
     """The end of a message about an unknown name: the nearest known one, else `otherwise`, else all of them."""
     known = list(known)

@@ -1,5 +1,6 @@
 """Files that ship with the package, and writing that never leaves half a file."""
 
+import codecs
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,19 @@ from nnue.errors import UserError
 _PACKAGE = Path(__file__).parent
 SHIPPED = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parent
 """The folder that holds `configs` and `data`: inside the package in a wheel, beside it in a clone."""
+
+_LOOK_ALIKES = {
+    b"\x28\xb5\x2f\xfd": "it is compressed with zstd; unpack it first",
+    b"\x1f\x8b": "it is compressed with gzip; unpack it first",
+    b"version https://git-lfs": "it is a Git LFS pointer; download the real file",
+    b"<": "it is a web page; download the real file",
+}
+
+
+def look_alike(start: bytes) -> str | None:
+    """What a file that starts like this is, if it is a failed or packed download."""
+    start = start.removeprefix(codecs.BOM_UTF8).lstrip()
+    return next((cause for prefix, cause in _LOOK_ALIKES.items() if start.startswith(prefix)), None)
 
 
 @contextmanager

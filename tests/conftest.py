@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
@@ -80,6 +81,17 @@ def stockfish():
     if "Stockfish 15.1" not in subprocess.run([program], input="uci\nquit\n", capture_output=True, text=True).stdout:
         missing("the installed Stockfish is not 15.1")
     return program
+
+
+@pytest.fixture(scope="session")
+def stockfish_19():
+    """`make test` installs the package where there is Node.js."""
+    folder = Path(os.environ.setdefault("STOCKFISH_WEB", sys.prefix))
+    if os.name != "posix" or not (
+        shutil.which("node") and (folder / "node_modules/@lichess-org/stockfish-web").is_dir()
+    ):
+        missing("npm's @lichess-org/stockfish-web is not installed")
+    return ROOT / "scripts" / "stockfish_web.mjs"
 
 
 @pytest.fixture(scope="session")

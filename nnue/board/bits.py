@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic
 
 from nnue.jit import inline
@@ -19,6 +20,7 @@ EMPTY = np.uint64(0)
 ONE = np.uint64(1)
 as_int: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
+_SLOW_PDEP = ("bdver4", "znver1", "znver2")  # microcoded there
 _EACH_BYTE = np.uint64(0x0101010101010101)
 _NTH_IN_BYTE = np.array(
     [([bit for bit in range(8) if byte >> bit & 1] + [0] * 8)[:8] for byte in range(256)], dtype=np.uint8
@@ -74,16 +76,30 @@ def count_below(bits: Bitboard, square: int) -> int:
     return popcount(bits & (bit(square) - ONE))
 
 
-@inline
-def nth_square(bits: Bitboard, n: int) -> int:
-    """The square that has `n` of `bits` below it. Branch-free, and without `pdep`, which some CPUs lack."""
+@intrinsic
+def nth_square(context: Any, bits: Any, n: Any) -> Any:
+    """The square that has `n` of `bits` below it. `pdep` finds it at once, but aborts on a CPU without it."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        _, cpu, features = context.codegen().magic_tuple()
+        if "+bmi2" not in features or cpu in _SLOW_PDEP:
+            return context.compile_internal(builder, nth_square_by_counting, signature, values)
+        word = ir.IntType(64)
+        deposit = get_or_insert_function(builder.module, ir.FunctionType(word, [word, word]), "llvm.x86.bmi.pdep.64")
+        nth_bit = builder.shl(word(1), builder.and_(values[1], word(63)))
+        return builder.and_(builder.cttz(builder.call(deposit, [nth_bit, values[0]]), _DEFINED_AT_ZERO), word(63))
+
+    return types.int64(types.uint64, types.int64), emit
+
+
+def nth_square_by_counting(bits: Bitboard, n: int) -> int:
     counts = bits - (bits >> ONE & _EACH_BYTE * np.uint64(0x55))
     counts = (counts & _EACH_BYTE * np.uint64(0x33)) + (counts >> np.uint64(2) & _EACH_BYTE * np.uint64(0x33))
     totals = (counts + (counts >> np.uint64(4)) & _EACH_BYTE * np.uint64(0x0F)) * _EACH_BYTE  # running, by rank
     signs = _EACH_BYTE * np.uint64(0x80)
     start = np.uint64(8 * popcount(((np.uint64(n) * _EACH_BYTE | signs) - totals) & signs) & 56)
     left = np.uint64(n) - (totals << np.uint64(8) >> start)
-    return as_int(start) + _NTH_IN_BYTE[bits >> start & np.uint64(255), left & np.uint64(7)]
+    return as_int(start + _NTH_IN_BYTE[bits >> start & np.uint64(255), left & np.uint64(7)])
 
 
 @inline

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnue.board.attacks import KING_ATTACKS, KNIGHT_ATTACKS, PAWN_ATTACKS, bishop_attacks, rook_attacks
+from nnue.board.attacks import STEP_ATTACKS, bishop_attacks, rook_attacks
 from nnue.board.bits import EMPTY, ONE, Bitboard, bit, bit_at, lowest_square, only_if, popcount
 from nnue.jit import inline
 
@@ -106,9 +106,9 @@ def in_check(position: Position, colour: int) -> bool:
     king = lowest_square(kings(position) & men(position, colour)) & 63
     type0, type1, type2 = position.type0, position.type1, position.type2
     attackers = (
-        PAWN_ATTACKS[colour & 1, king] & pawns(position)
-        | KNIGHT_ATTACKS[king] & type1 & ~(type0 | type2)
-        | KING_ATTACKS[king] & kings(position)
+        STEP_ATTACKS[colour & 1, PAWN, king] & pawns(position)
+        | STEP_ATTACKS[0, KNIGHT, king] & type1 & ~(type0 | type2)
+        | STEP_ATTACKS[0, KING, king] & kings(position)
         | bishop_attacks(king, occupied(position)) & type0 & (type1 | type2)
         | rook_attacks(king, occupied(position)) & type2 & ~type1
     )
@@ -128,23 +128,28 @@ def flaw(position: Position) -> int:
 
 
 @inline
-def targets(position: Position, origin: int) -> Bitboard:
-    """Where the side to move's man on `origin` can go, ignoring pins, checks and castling.
+def attacks(position: Position, origin: int) -> Bitboard:
+    """The squares that the man on `origin` attacks or defends.
 
     Every type's squares are computed and one is kept, since a branch on the type is mispredicted half of the time.
     """
-    turn, piece, everyone = position.turn & 1, piece_type(position, origin), occupied(position)
-    forward = 8 - 16 * turn
-    push = bit(origin + forward) & ~everyone
-    push |= only_if((push != EMPTY) & (origin >> 3 == 1 + 5 * turn), bit(origin + 2 * forward) & ~everyone)
-    reach = (
-        only_if(piece == PAWN, push | PAWN_ATTACKS[turn, origin & 63] & (everyone | position.en_passant))
-        | only_if(piece == KNIGHT, KNIGHT_ATTACKS[origin & 63])
-        | only_if(piece == KING, KING_ATTACKS[origin & 63])
+    piece, everyone = piece_type(position, origin), occupied(position)
+    return (
+        STEP_ATTACKS[bit_at(position.black, origin), piece, origin & 63]
         | only_if((piece == BISHOP) | (piece == QUEEN), bishop_attacks(origin, everyone))
         | only_if((piece == ROOK) | (piece == QUEEN), rook_attacks(origin, everyone))
     )
-    return reach & ~men(position, turn)
+
+
+@inline
+def targets(position: Position, origin: int) -> Bitboard:
+    """Where the side to move's man on `origin` can go, ignoring pins, checks and castling."""
+    turn, everyone, attacked = position.turn & 1, occupied(position), attacks(position, origin)
+    forward = 8 - 16 * turn
+    push = bit(origin + forward) & ~everyone
+    push |= only_if((push != EMPTY) & (origin >> 3 == 1 + 5 * turn), bit(origin + 2 * forward) & ~everyone)
+    as_pawn = push | attacked & (everyone | position.en_passant)
+    return (as_pawn if piece_type(position, origin) == PAWN else attacked) & ~men(position, turn)
 
 
 @inline
@@ -157,7 +162,7 @@ def is_capture(position: Position, move: int) -> bool:
 def _en_passant_target(position: Position, pushed: int) -> Bitboard:
     """The square behind a pawn that has just moved two, if taking it there is legal."""
     behind = pushed ^ 8
-    takers = PAWN_ATTACKS[position.turn & 1 ^ 1, behind & 63] & pawns(position) & men(position, position.turn)
+    takers = STEP_ATTACKS[position.turn & 1 ^ 1, PAWN, behind & 63] & pawns(position) & men(position, position.turn)
     while takers:
         taken = put(position, bit(lowest_square(takers)) | bit(pushed), 0, 0)
         if not in_check(put(taken, bit(behind), PAWN, position.turn), position.turn):

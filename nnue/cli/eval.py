@@ -4,9 +4,11 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
+from nnue.cli.nets import add_net
+
 
 def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
-    parser.add_argument("net", type=Path, help="a .nnue or .ckpt file")
+    add_net(parser)
     parser.add_argument("--fens", type=Path, required=True, metavar="FILE", help="one FEN a line")
     options = parser.parse_args(arguments)
 
@@ -14,7 +16,7 @@ def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
     from nnue.netfile.convert import load_net
 
     fens, records = read_fens(options.fens)
-    evaluation = load_net(options.net).evaluate(records)
+    evaluation = load_net(options.net, options.release).evaluate(records)
     print("fen", *evaluation._fields, sep="\t")
     for row in zip(fens, *(column.tolist() for column in evaluation), strict=True):
         print(*row, sep="\t")

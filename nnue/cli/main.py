@@ -15,6 +15,7 @@ COMMANDS = {
     "serialize": "Convert between a checkpoint and an engine's net file.",
     "eval": "Print a net's exact integers for positions.",
     "verify": "Check that a real engine evaluates a net as predicted.",
+    "inspect": "Show a net's architecture, health and overflow bounds.",
     "bench": "Measure how fast a config trains, and where the time goes.",
     "data generate": "Let a UCI engine play itself, and write the games as a binpack.",
 }

@@ -16,9 +16,9 @@ def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
 
     # Each import takes longer than the last, so a mistake is reported before the next one.
     from nnue.data.stream import Stream
-    from nnue.model.presets import check_preset
+    from nnue.model.presets import preset_name
 
-    check_preset(config.model.net)
+    preset_name(config.model.net)
     stream = Stream(config.data, config.run.seed)
 
     import_lightning()

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from nnue.errors import require
+from nnue.errors import require, require_within
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,10 +19,26 @@ class FilterConfig:
     """Drop positions before this ply."""
     random_skip: float = 0.0
     """Drop this share of positions at random, anew in each pass."""
+    win_rate: bool = False
+    """Keep a position with the chance that Stockfish's win-rate model gives its game's result."""
+    min_simple_eval: int = 0
+    """Drop positions whose material differs by less than this, with a pawn as 208."""
+    soft_plies: list[float] = field(default_factory=list)
+    """Keep early positions by chance: soft_ply_keep at these plies, linear between them and level outside."""
+    soft_ply_keep: list[float] = field(default_factory=list)
+    """The chance at each of soft_plies."""
+    piece_count_weights: list[float] = field(default_factory=list)
+    """Thin the data toward these relative shares at 0, 8, 16, 24 and 32 men, joined by a spline."""
 
     def __post_init__(self) -> None:
-        require(0 <= self.min_ply < 1 << 16, "data.filters.min_ply", self.min_ply, "from 0 to 65535")
-        require(0 <= self.random_skip <= 0.99, "data.filters.random_skip", self.random_skip, "from 0 to 0.99")
+        require_within(self, "data.filters", min_ply=(0, 65535), random_skip=(0, 0.99), min_simple_eval=(0, 32000))
+        plies, keep, weights = self.soft_plies, self.soft_ply_keep, self.piece_count_weights
+        rising = plies == sorted(plies) and all(0 <= ply <= 65535 for ply in plies)
+        require(rising, "data.filters.soft_plies", plies, "rising, from 0 to 65535")
+        chances = len(keep) == len(plies) and all(0 <= chance <= 1 for chance in keep)
+        require(chances, "data.filters.soft_ply_keep", keep, "a chance from 0 to 1 for each of soft_plies")
+        spline = not weights or (len(weights) == 5 and max(weights) > 0)
+        require(spline, "data.filters.piece_count_weights", weights, "five numbers, one or more of them above 0")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +58,5 @@ class DataConfig:
     """Threads that decode; 0 means one a core, up to 12. The result doesn't depend on it."""
 
     def __post_init__(self) -> None:
-        require(0 <= self.validation_share <= 0.5, "data.validation_share", self.validation_share, "from 0 to 0.5")
-        for key in ("validation_positions", "shuffle_positions"):
-            require(1 <= getattr(self, key) <= 10**9, f"data.{key}", getattr(self, key), "from 1 to 1e9")
-        require(0 <= self.threads <= 256, "data.threads", self.threads, "from 0 to 256")
+        sizes = dict.fromkeys(("validation_positions", "shuffle_positions"), (1, 10**9))
+        require_within(self, "data", validation_share=(0, 0.5), threads=(0, 256), **sizes)

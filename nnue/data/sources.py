@@ -13,7 +13,7 @@ import numpy as np
 
 from nnue.board.record import RECORD
 from nnue.data.config import DataConfig
-from nnue.data.filters import select
+from nnue.data.filters import Filters, select
 from nnue.data.formats.binpack.reader import BinpackFile
 from nnue.data.shuffle import derive_key, shuffled_range
 from nnue.errors import UserError
@@ -23,6 +23,8 @@ from nnue.threads import usable_cores
 RANGE_BYTES = 1 << 20
 BLOCK_RECORDS = 1 << 20
 SHIPPED_PREFIX = "shipped:"
+SAMPLE = SHIPPED_PREFIX + "sample.binpack"
+_SAMPLED_RECORDS = 1 << 17
 _MOST_DEFAULT_THREADS = 12
 _FINGERPRINT_BYTES = 4096
 
@@ -50,6 +52,14 @@ def find_files(names: Iterable[str]) -> list[Path]:
     if not files:
         raise UserError("data.train names no file; pass --data.train '[games.binpack]'")
     return files
+
+
+def sample_positions(count: int) -> np.ndarray:
+    """Records spread evenly over the first games of the sample that ships with the package."""
+    file = BinpackFile(find_files([SAMPLE])[0])
+    records, games = np.empty(_SAMPLED_RECORDS, RECORD), np.empty(_SAMPLED_RECORDS, np.uint32)
+    decoded = next(file.blocks(0, file.size, records, games))
+    return records[np.arange(count) * decoded // count]
 
 
 class Block(NamedTuple):
@@ -82,7 +92,7 @@ class Sources:
         return prints
 
     def blocks(
-        self, seed: int, epochs: Iterable[int], first_rank: int, validation_share: float, fate: int
+        self, seed: int, epochs: Iterable[int], first_rank: int, filters: Filters, fate: int
     ) -> Generator[Block, None, None]:
         """The records that meet `fate`, range after range. Threads work ahead, but the order is fixed."""
 
@@ -91,7 +101,7 @@ class Sources:
             start = (number - int(self._first_ranges[file])) * RANGE_BYTES
             for part, count in enumerate(self.files[file].blocks(start, start + RANGE_BYTES, records, games)):
                 key = derive_key("skip", seed, epoch, number, part)
-                selected = select(records[:count], games, self.config.filters, validation_share, key, fate)
+                selected = select(records[:count], games, filters, key, fate)
                 yield Block(epoch, rank, part, *selected)
 
         def begin(blocks: Iterator[Block]) -> Iterator[Block]:

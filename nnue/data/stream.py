@@ -12,7 +12,7 @@ from nnue.data.config import DataConfig
 from nnue.data.filters import KEPT
 from nnue.data.shuffle import derive_key, gather_shuffled
 from nnue.data.sources import BLOCK_RECORDS, Sources
-from nnue.data.validation import hold_out
+from nnue.data.survey import survey
 from nnue.threads import ahead, split
 
 _FEWEST_IN_WINDOW = 1 << 16  # an endless stream repeats a smaller epoch, and doesn't read it again for each use
@@ -35,7 +35,7 @@ class Stream:
         self.config = config
         self.seed = seed
         self.sources = Sources(config)
-        self.validation = hold_out(self.sources)
+        self.survey = survey(self.sources)
 
     def read(self, sizes: Iterable[int], place: Place) -> Generator[tuple[np.ndarray, Place], None, None]:
         """Arrays of the given sizes, from `place` on through as many epochs as it takes, each with the place after."""
@@ -72,7 +72,7 @@ class Stream:
         buffers = cycle([np.empty(wanted + BLOCK_RECORDS, RECORD) for _ in range(2)])
         epochs = count(start.epoch) if endless else [start.epoch]
         window, filled, first_block = next(buffers), 0, start[:3]
-        with closing(self.sources.blocks(self.seed, epochs, start.rank, self.validation.share, KEPT)) as blocks:
+        with closing(self.sources.blocks(self.seed, epochs, start.rank, self.survey.filters, KEPT)) as blocks:
             for block in dropwhile(lambda block: block[:3] < first_block, blocks):
                 if filled >= wanted or block.epoch != start.epoch:
                     whole_epoch = block.epoch != start.epoch and start.rank == start.part == 0

@@ -1,65 +1,41 @@
-"""Checking that a real Stockfish evaluates a net as we predict."""
+"""Checking that a real Stockfish loads a net, and evaluates it as we predict."""
 
-import math
 import random
 import re
 import shutil
-import subprocess
 import tempfile
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import chess
 
 from nnue.board.fen import board_records
+from nnue.engine.printing import PRINTINGS, Printing, Raw
+from nnue.engine.uci import START_SECONDS, engine_name, load_command, talk
 from nnue.errors import UserError
-from nnue.netfile.convert import is_checkpoint, load_net, save_net
+from nnue.netfile.convert import is_checkpoint, save_net
+from nnue.netfile.integer_net import IntegerNet
 
-_NET_NAME = "checked.nnue"  # in the engine's working folder, so that no text of the user's goes into a command
-_START_SECONDS = 30
-_SECONDS_BY_POSITION = 0.1
-_EVALUATION = re.compile(r"^NNUE evaluation\s+([-+]?\d+\.\d\d)\b", re.MULTILINE)
-
-Printer = Callable[[int, chess.Board], int]
-"""From internal units, for White, to the hundredths of a pawn that `eval` prints."""
+_SECONDS_BY_POSITION = 0.2
+_CONTROL_POSITIONS = 20
+_CONTROL_SHIFT = 2000  # added to the output layer's bias: about a third of a pawn
+_MOST_TRIED_BY_WANTED = 20
 
 
-def _fixed_pawn(units: int) -> Printer:
-    return lambda value, board: round(100 * float(f"{value / units:.2f}"))
+class Comparison(NamedTuple):
+    """Numbers are as printed, without the decimal point."""
 
-
-def _pawn_by_material(*coefficients: float) -> Printer:
-    def hundredths(value: int, board: chess.Board) -> int:
-        material = sum((0, 1, 3, 3, 5, 9, 0)[piece.piece_type] for piece in board.piece_map().values())
-        pawn = 0.0
-        for coefficient in coefficients:
-            pawn = pawn * (min(max(material, 17), 78) / 58) + coefficient
-        return int(math.copysign(math.floor(abs(100 * value / pawn) + 0.5), value))
-
-    return hundredths
-
-
-# release: the net that its `eval` shows, and how
-_RELEASES: dict[str, tuple[str, Printer]] = {
-    "15.1": ("stockfish-15.1", _fixed_pawn(361)),
-    "16": ("stockfish-16", _fixed_pawn(328)),
-    "17": ("stockfish-17", _pawn_by_material(-37.45051876, 121.19101539, -132.78783573, 420.70576692)),
-    "17.1": ("stockfish-17", _pawn_by_material(-13.50030198, 40.92780883, -36.82753545, 386.83004070)),
-}
-
-
-@dataclass(frozen=True)
-class Comparison:
     fen: str
-    predicted: int  # hundredths of a pawn, for White
+    predicted: int
     printed: int
 
 
-def varied_positions(count: int, seed: int = 0) -> list[chess.Board]:
+def varied_positions(seed: int = 0) -> Iterator[chess.Board]:
     """Positions of random games, none in check. Captures are favoured, so that every bucket is reached."""
-    generator, board, boards = random.Random(seed), chess.Board(), list[chess.Board]()
-    while len(boards) < count:
+    generator, board = random.Random(seed), chess.Board()
+    while True:
         moves = list(board.legal_moves)
         if not moves or board.occupied.bit_count() < 3 or board.halfmove_clock > 20:
             board.reset()
@@ -67,61 +43,75 @@ def varied_positions(count: int, seed: int = 0) -> list[chess.Board]:
         captures = [move for move in moves if board.is_capture(move)]
         board.push(generator.choice(captures if captures and generator.random() < 0.6 else moves))
         if not board.is_check() and generator.random() < 0.25:
-            boards.append(board.copy(stack=False))
-    return boards
+            yield board.copy(stack=False)
 
 
-def _talk(program: Path, commands: list[str], folder: str, seconds: float) -> str:
-    text = "".join(f"{command}\n" for command in ["uci", *commands, "quit"])
-    try:
-        done = subprocess.run(
-            [program],
-            input=text,
-            cwd=folder,
-            timeout=seconds,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            check=False,
-        )
-    except subprocess.TimeoutExpired as error:
-        raise UserError(f"{program}: no answer within {seconds:.0f} s; is it a UCI engine?") from error
-    refusals = re.findall(r"ERROR: (.*)", done.stdout)
-    if refusals:
-        raise UserError(f"{program}: the engine refused to evaluate: {' '.join(refusals[:2])}")
-    return done.stdout
+def find_printing(program: Path, name: str, net_name: str) -> Printing:
+    """A development build names no release, so it is taken for the latest one that has this net."""
+    fitting = {release: each for release, printings in PRINTINGS.items() for each in printings if each.net == net_name}
+    release = re.match(r"Stockfish (\d\d(?:\.\d)?)\b", name)
+    if not name.startswith("Stockfish") or (release and release[1] not in fitting):
+        raise UserError(f"{program} is {name}, but a {net_name} net needs Stockfish {' or '.join(fitting)}")
+    return fitting[release[1] if release else list(fitting)[-1]]
 
 
-def _printer(program: Path, folder: str, net_name: str) -> tuple[str, Printer]:
-    found = re.search(r"^id name (.*\S)", _talk(program, [], folder, _START_SECONDS), re.MULTILINE)
-    if not found:
-        raise UserError(f"{program}: not a UCI engine: it doesn't answer 'uci' with its name")
-    fitting = {f"Stockfish {release}": printer for release, (net, printer) in _RELEASES.items() if net == net_name}
-    if not fitting:
-        raise UserError(f"a {net_name} net can't be verified: no Stockfish prints its evaluation directly")
-    if found[1] not in fitting:
-        raise UserError(f"{program} is {found[1]}, but a {net_name} net needs {' or '.join(fitting)}")
-    return found[1], fitting[found[1]]
+def _predictions(
+    net: IntegerNet, printing: Printing, boards: Iterable[chess.Board]
+) -> Iterator[tuple[chess.Board, int]]:
+    """For those boards on which the engine shows this net."""
+    remaining = (board for board in boards if not board.is_check())
+    while some := list(islice(remaining, 256)):
+        for board, *raw in zip(some, *(each.tolist() for each in net.evaluate(board_records(some))), strict=True):
+            if (predicted := printing.predict(Raw(*raw), board)) is not None:
+                yield board, predicted
 
 
-def verify(net_path: Path, program: Path, boards: list[chess.Board]) -> tuple[str, list[Comparison]]:
-    """The engine's name, and for each position what it printed beside what we predict. None may be in check."""
-    net = load_net(net_path)
+def _compare(
+    program: Path, file: Path, printing: Printing, predictions: list[tuple[chess.Board, int]]
+) -> list[Comparison]:
+    commands = [load_command(printing.net, file.name)]
+    for board, _ in predictions:
+        commands += [f"position fen {board.board_fen()} {'w' if board.turn else 'b'} - - 0 1", "eval"]
+    output = talk(program, commands, str(file.parent), START_SECONDS + _SECONDS_BY_POSITION * len(predictions))
+    printed = [int(number.replace(".", "")) for number in printing.line.findall(output)]
+    if len(printed) != len(predictions):
+        raise UserError(f"{program}: printed {len(printed)} evaluations for {len(predictions)} positions, then stopped")
+    return [Comparison(board.fen(), number, shown) for (board, number), shown in zip(predictions, printed, strict=True)]
+
+
+def _prove_loading(program: Path, folder: Path, net: IntegerNet, printing: Printing, boards: list[chess.Board]) -> None:
+    """An engine that ignored the file could agree too, with its own net or with zeros. It can't follow a change."""
+    bias = net.description.layers[-1].bias
+    control = IntegerNet(net.description, net.tensors | {bias: net.tensors[bias] + _CONTROL_SHIFT})
+    save_net(control, folder / "control.nnue")
+    predictions = list(islice(_predictions(control, printing, boards), _CONTROL_POSITIONS))
+    if not predictions or any(
+        each.predicted != each.printed for each in _compare(program, folder / "control.nnue", printing, predictions)
+    ):
+        raise UserError(f"{program}: agrees, but doesn't follow a change to the file, so it may not be loading it")
+
+
+def verify(
+    net: IntegerNet, path: Path, program: Path, boards: Iterable[chess.Board], count: int
+) -> tuple[str, list[Comparison]]:
+    """The engine's name, and what it printed beside what we predict, for up to `count` of the boards that show the net.
+
+    `net` is what `path` holds.
+    """
     with tempfile.TemporaryDirectory() as folder:
-        name, printer = _printer(program, folder, net.description.name)
-        if is_checkpoint(net_path):
-            save_net(net, Path(folder, _NET_NAME))
+        name, file = engine_name(program, folder), Path(folder, "checked.nnue")
+        printing = find_printing(program, name, net.description.name)
+        tried = islice(boards, _MOST_TRIED_BY_WANTED * count)
+        predictions = list(islice(_predictions(net, printing, tried), count))
+        if not predictions:
+            raise UserError(
+                f"{path}: {name} shows this net on none of the positions: they are in check, or for its other net"
+            )
+        if is_checkpoint(path):
+            save_net(net, file)
         else:
-            shutil.copyfile(net_path, Path(folder, _NET_NAME))
-        commands = [f"setoption name EvalFile value {_NET_NAME}"]
-        for board in boards:
-            commands += [f"position fen {board.board_fen()} {'w' if board.turn else 'b'} - - 0 1", "eval"]
-        output = _talk(program, commands, folder, _START_SECONDS + _SECONDS_BY_POSITION * len(boards))
-    printed = [round(100 * float(number)) for number in _EVALUATION.findall(output)]
-    if len(printed) != len(boards):
-        raise UserError(f"{program}: printed {len(printed)} evaluations for {len(boards)} positions, then stopped")
-    values = net.evaluate(board_records(boards)).value.tolist()
-    return name, [
-        Comparison(board.fen(), printer(value if board.turn else -value, board), shown)
-        for board, value, shown in zip(boards, values, printed, strict=True)
-    ]
+            shutil.copyfile(path, file)
+        comparisons = _compare(program, file, printing, predictions)
+        if all(each.predicted == each.printed for each in comparisons):
+            _prove_loading(program, Path(folder), net, printing, [board for board, _ in predictions[:256]])
+    return name, comparisons

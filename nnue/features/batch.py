@@ -7,12 +7,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from nnue.board.attacks import RAYS, STEP_ATTACKS
 from nnue.board.record import RECORD
 from nnue.features.inputs import Inputs
 from nnue.features.walk import walk
 from nnue.kernels.cuda.launch import WARP, kernel
 
 _SOURCE = Path(__file__).with_name("walk.cu")
+
+
+class Features(NamedTuple):
+    """What a net reads: as the fields of `Batch`."""
+
+    indices: Tensor
+    bucket: Tensor
 
 
 class Batch(NamedTuple):
@@ -54,27 +62,49 @@ def as_boards(records: np.ndarray) -> Tensor:
     return torch.from_numpy(records.view(np.uint8).reshape(len(records), RECORD.itemsize))
 
 
+def _field(boards: Tensor, name: str) -> Tensor:
+    kind, offset = RECORD.fields[name][:2]  # type: ignore[index]
+    return boards[..., offset : offset + kind.itemsize]
+
+
+def labels(boards: Tensor) -> tuple[Tensor, Tensor]:
+    """The `score` and `result` of boards, [..., 40]."""
+    return _field(boards, "score").view(torch.int16)[..., 0].float(), (_field(boards, "flags")[..., 0] >> 1) / 2
+
+
+def count_men(boards: Tensor) -> Tensor:
+    ranks = _field(boards, "type0") | _field(boards, "type1") | _field(boards, "type2")
+    return (ranks[..., None] >> torch.arange(8, dtype=torch.uint8, device=boards.device) & 1).sum(
+        dim=(-2, -1), dtype=torch.uint8
+    )
+
+
 class Expander:
-    """Turns boards into a `Batch` on `device`: with a CUDA kernel if `use_cuda`, else with Numba on the CPU."""
+    """Turns boards into `Features` on `device`: with a CUDA kernel if `use_cuda`, else with Numba on the CPU."""
 
     def __init__(self, inputs: Inputs, device: torch.device, use_cuda: bool) -> None:
         self.inputs = inputs
         self.device = device
         self.use_cuda = use_cuda
-        if use_cuda:
-            self._tables = [torch.from_numpy(table).to(device) for table in (inputs.piece_tables, inputs.bucket_by_men)]
+        arrays = (*inputs.tables, RAYS.view(np.int64), STEP_ATTACKS.view(np.int64)) if use_cuda else ()
+        self._tables = [torch.from_numpy(array).to(device) for array in arrays]
 
-    def __call__(self, boards: Tensor) -> Batch:
+    def __call__(self, boards: Tensor) -> Features:
         if not self.use_cuda:
             walked = walk(boards.cpu().numpy().view(RECORD).reshape(-1), self.inputs, torch.get_num_threads())
-            return Batch(*(torch.from_numpy(array).to(self.device) for array in walked))
-        boards, count = boards.to(self.device), len(boards)
-        batch = Batch(
-            boards.new_empty(2, count, self.inputs.slots, dtype=torch.int32),
-            boards.new_empty(count, dtype=torch.float32),
-            boards.new_empty(count, dtype=torch.float32),
-            boards.new_empty(count, dtype=torch.int64),
+            return Features(*(torch.from_numpy(array).to(self.device) for array in walked))
+        boards, count, tables, slots = boards.to(self.device), len(boards), self.inputs.tables, self.inputs.slots
+        features = Features(
+            boards.new_empty(2, count, slots, dtype=torch.int32), boards.new_empty(count, dtype=torch.int64)
         )
-        walker = kernel(_SOURCE, "walk", PIECE_SETS=len(self.inputs.piece_tables), SLOTS=self.inputs.slots)
-        walker.over(count * WARP, boards, *self._tables, *batch, count)
-        return batch
+        sets = {
+            "PIECE_SETS": len(tables.pieces),
+            "THREAT_SETS": len(tables.threats),
+            "PAWN_PAIR_SETS": len(tables.pawn_pairs),
+        }
+        kernel(_SOURCE, "walk", "", SLOTS=slots, **sets).over(count * WARP, boards, *self._tables, *features, count)
+        return features
+
+    def batch(self, boards: Tensor) -> Batch:
+        indices, bucket = self(boards)
+        return Batch(indices, *labels(boards.to(self.device)), bucket)

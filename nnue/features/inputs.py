@@ -4,12 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
+from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 
 from nnue.board.position import MOST_MEN
 from nnue.errors import UserError
-from nnue.features.pieces import NO_ROW, PieceFeatures
+from nnue.features.feature_set import NO_ROW, FeatureSet
+from nnue.features.pairs import PairFeatures, PawnPairFeatures, ThreatFeatures
+from nnue.features.pieces import PieceFeatures
 
 MOST_BUCKETS = 256
 
@@ -19,9 +23,20 @@ def bucket_table(bucket: Callable[[int], int]) -> np.ndarray:
     return np.array([bucket(max(men, 2)) for men in range(MOST_MEN + 1)], np.int32)
 
 
+class Tables(NamedTuple):
+    """What a walker reads. Each kind's sets are stacked, and their indices are into the net's one table of weights."""
+
+    pieces: np.ndarray
+    threats: np.ndarray
+    threat_views: np.ndarray
+    pawn_pairs: np.ndarray
+    pawn_pair_views: np.ndarray
+    bucket_by_men: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    sets: tuple[PieceFeatures, ...]
+    sets: tuple[FeatureSet, ...]
     """Their rows follow each other in one table."""
     bucket_by_men: np.ndarray
 
@@ -37,20 +52,27 @@ class Inputs:
     @property
     def slots(self) -> int:
         """The length of a padded list of features."""
-        return sum(features.most_active for features in self.sets)
+        return ceil(MOST_MEN * np.sum([features.most_by_man for features in self.sets], axis=0).max())
 
     @property
     def buckets(self) -> int:
         return int(self.bucket_by_men.max()) + 1
 
     @property
-    def spans(self) -> list[tuple[PieceFeatures, slice]]:
+    def spans(self) -> list[tuple[FeatureSet, slice]]:
         """Each set with its rows in the one table."""
         ends = accumulate(features.rows for features in self.sets)
         return [(features, slice(end - features.rows, end)) for features, end in zip(self.sets, ends, strict=True)]
 
     @cached_property
-    def piece_tables(self) -> np.ndarray:
-        """The sets' tables, stacked, with indices into the one table."""
-        tables = [np.where(each.table == NO_ROW, NO_ROW, each.table + span.start) for each, span in self.spans]
-        return np.stack(tables).astype(np.int32)
+    def tables(self) -> Tables:
+        def indices(kind: type[FeatureSet]) -> np.ndarray:
+            spans = [(each.table, span.start) for each, span in self.spans if isinstance(each, kind)]
+            tables = [np.where(table == NO_ROW, NO_ROW, table + start) for table, start in spans]
+            return np.array(tables, np.int32).reshape(-1, *kind.table_shape)
+
+        def pairs(kind: type[PairFeatures]) -> tuple[np.ndarray, np.ndarray]:
+            views = [each.views & 63 for each in self.sets if isinstance(each, kind)]
+            return indices(kind), np.array(views, np.int32).reshape(-1, 2, 64)
+
+        return Tables(indices(PieceFeatures), *pairs(ThreatFeatures), *pairs(PawnPairFeatures), self.bucket_by_men)

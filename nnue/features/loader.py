@@ -20,10 +20,13 @@ _READ_POSITIONS = 1 << 19  # many batches travel to the device at once
 
 
 class Loader:
-    """Filtered, shuffled batches of HalfKAv2_hm features.
+    """Filtered, shuffled batches of features.
 
     `data` is a binpack file, folder or glob, a list of them, or a `DataConfig`. Each `for` loop over the loader is one
     epoch in a new order, and its last batch may be short. The order depends only on the data's settings and `seed`.
+
+    `features` names one set or several, whose rows then follow each other: halfkp, halfka_v2, halfka_v2_hm, threats18,
+    threats19 or pawn_pairs.
 
         loader = nnue.Loader("games.binpack", batch_size=16384)
         layer = nnue.SparseLinear(loader.num_features, 256).to(loader.device)
@@ -36,6 +39,7 @@ class Loader:
         data: PathName | Iterable[PathName] | DataConfig,
         batch_size: int = 16384,
         *,
+        features: str | Iterable[str] = "halfka_v2_hm",
         seed: int = 0,
         device: str | torch.device = "auto",
     ) -> None:
@@ -49,7 +53,8 @@ class Loader:
         self.epoch = 0
         """The epoch that the next loop reads."""
         self._stream = Stream(data, seed)
-        self._expand = Expander(stockfish_inputs(), self.device, use_cuda=self.device.type == "cuda")
+        inputs = stockfish_inputs((features,) if isinstance(features, str) else tuple(features))
+        self._expand = Expander(inputs, self.device, use_cuda=self.device.type == "cuda")
 
     @property
     def num_features(self) -> int:
@@ -64,8 +69,8 @@ class Loader:
 
     def validation(self) -> Iterator[Batch]:
         """The held-out positions, always in the same order. No epoch has a position of their games."""
-        return self._batches(self._stream.validation.records)
+        return self._batches(self._stream.survey.held_out)
 
     def _batches(self, records: np.ndarray) -> Iterator[Batch]:
         boards = as_boards(records).to(self.device)
-        return (self._expand(boards[at : at + self.batch_size]) for at in range(0, len(boards), self.batch_size))
+        return (self._expand.batch(boards[at : at + self.batch_size]) for at in range(0, len(boards), self.batch_size))

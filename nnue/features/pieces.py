@@ -1,4 +1,4 @@
-"""Feature sets with one feature for each man on the board, tabulated from a plain function."""
+"""Feature sets with one feature for each man on the board."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -6,30 +6,17 @@ from itertools import product
 
 import numpy as np
 
-from nnue.board.position import BLACK, KING, MOST_MEN, PAWN, WHITE
-from nnue.errors import UserError
+from nnue.board.position import BLACK, KING, PAWN, WHITE
+from nnue.features.feature_set import NO_ROW, FeatureSet
 
 PieceIndex = Callable[[int, int, int, int, int], int | None]
 """(perspective, its king's square, colour, piece type, square) to a row, or None where the man has no feature."""
 
-NO_ROW = -1
-_SHAPE = (2, 64, 2, 6, 64)
-
 
 @dataclass(frozen=True, eq=False)
-class PieceFeatures:
-    name: str
-    rows: int
-    table: np.ndarray
-    """The index function's values: int32 [perspective, king, colour, piece type - 1, square]."""
-    shared_rows: np.ndarray
-    """The factorizer: for each row, the row of weights that it shares with others in training, or `NO_ROW`."""
-
-    most_active = MOST_MEN
-
-    def __post_init__(self) -> None:
-        if self.table.shape != _SHAPE or self.table.min() < NO_ROW or self.table.max() >= self.rows:
-            raise UserError(f"feature set {self.name}: its indices must be from 0 to {self.rows - 1}")
+class PieceFeatures(FeatureSet):
+    table_shape = (2, 64, 2, 6, 64)  # perspective, king, colour, piece type - 1, square
+    most_by_man = (1, 1)
 
 
 def _placements() -> Iterator[tuple[int, int, int, int, int]]:
@@ -43,7 +30,7 @@ def _placements() -> Iterator[tuple[int, int, int, int, int]]:
 
 
 def _tabulate(index: PieceIndex) -> np.ndarray:
-    table = np.full(_SHAPE, NO_ROW, np.int32)
+    table = np.full(PieceFeatures.table_shape, NO_ROW, np.int32)
     for perspective, king, colour, piece, square in _placements():
         row = index(perspective, king, colour, piece, square)
         if row is not None:
@@ -53,7 +40,7 @@ def _tabulate(index: PieceIndex) -> np.ndarray:
 
 def piece_features(name: str, rows: int, index: PieceIndex, factorizer: PieceIndex) -> PieceFeatures:
     """Tabulate a feature set. `factorizer` is a coarser set: men that share a row of `index` share one of it too."""
-    features = PieceFeatures(name, rows, _tabulate(index), np.full(rows, NO_ROW, np.int32))
+    features = PieceFeatures(name, rows, "int16", _tabulate(index), np.full(rows, NO_ROW, np.int32))
     active = features.table != NO_ROW
     features.shared_rows[features.table[active]] = _tabulate(factorizer)[active]
     return features

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from nnue.kernels.shapes import AdamW, Buckets
+from nnue.kernels.shapes import ADAMW, RANGER_LITE, Buckets, Part, Rule, StepSettings, Trained
 
 
 def sum_rows(table: Tensor, indices: Tensor, values: Tensor | None, bias: Tensor | None) -> Tensor:
@@ -20,11 +20,34 @@ def group_by_bucket(bucket: Tensor, buckets: int) -> Buckets:
     return Buckets(bucket, order, torch.searchsorted(keys, torch.arange(buckets + 1).to(keys), out_int32=True))
 
 
+def _move(part: Part, gradient: Tensor, rule: Rule, step: StepSettings, low: Tensor, high: Tensor) -> Tensor:
+    """Step a parameter. Returns the weights that were kept within the limits: the fast ones, before any blending."""
+    weight, state, gradient = part.weight, part.state, gradient * step.gradient_scale
+    state[1].lerp_(gradient.square(), 1 - rule.beta2)
+    deviation = (state[1] * step.second_correction).sqrt() + rule.epsilon
+    decay = part.decay * step.decay_scale * weight
+    if rule.kind == ADAMW:
+        mean = state[0].lerp_(gradient, 1 - rule.beta1)
+        return weight.sub_(step.learning_rate * (mean * step.first_correction / deviation + decay)).clamp_(low, high)
+    if rule.kind == RANGER_LITE:
+        current, other = (state[2], state[0]) if step.even else (state[0], state[2])
+        mean = (2 * current.lerp_(gradient, 1 - rule.beta1**2) - other) / 5**0.5
+        fast = (weight - step.learning_rate * (mean * step.first_correction / deviation + decay)).clamp_(low, high)
+        weight.copy_(state[3].lerp_(fast, step.blend) if step.blend else fast)
+        return fast
+    z = state[0].sub_(step.learning_rate * (gradient / deviation + decay)).clamp_(low, high)
+    weight.copy_(z.lerp(state[2].lerp_(z, step.blend), rule.beta1))
+    return z
+
+
 @torch.no_grad()
-def adamw(weight: Tensor, state: Tensor, gradient: Tensor, rule: AdamW, settings: Tensor) -> None:
-    learning_rate, first_correction, second_correction, _ = settings
-    mean, square = state
-    mean.lerp_(gradient, 1 - rule.beta1)
-    square.lerp_(gradient.square(), 1 - rule.beta2)
-    step = mean * first_correction / ((square * second_correction).sqrt() + rule.epsilon)
-    weight.mul_(1 - learning_rate * rule.weight_decay).sub_(learning_rate * step)
+def update(tensor: Trained, own_gradient: Tensor, shared_gradient: Tensor, rule: Rule, settings: Tensor) -> None:
+    """One step, given the gradients with respect to the two float parameters."""
+    step, low, high = (
+        StepSettings(*settings.tolist()),
+        settings.new_tensor(tensor.low),
+        settings.new_tensor(tensor.high),
+    )
+    shared = _move(tensor.shared, shared_gradient, rule, step, low, high)
+    offsets = F.pad(shared, (0, 0, 0, 1))[tensor.shared_rows]
+    _move(tensor.own, own_gradient, rule, step, low - offsets, high - offsets)

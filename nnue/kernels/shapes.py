@@ -61,31 +61,59 @@ def group_rows(shared_rows: np.ndarray, trained: np.ndarray, device: torch.devic
     )
 
 
+ADAMW, RANGER_LITE, SCHEDULE_FREE = range(3)
+STATE_PLANES = {
+    ADAMW: ("mean", "square"),
+    RANGER_LITE: ("odd mean", "square", "even mean", "slow weights"),
+    SCHEDULE_FREE: ("z", "square", "x"),
+}
+
+
+class Rule(NamedTuple):
+    kind: int
+    beta1: float
+    beta2: float
+    epsilon: float
+
+
+class Part(NamedTuple):
+    """A parameter with what its optimizer keeps."""
+
+    weight: Tensor  # float32 [rows, width]
+    state: Tensor  # float32 [planes, rows, width], as `STATE_PLANES`
+    decay: float
+
+
 @dataclass(frozen=True)
 class Trained:
     """One tensor of a net as an optimizer sees it. Its value is `own` plus, row by row, `shared`."""
 
-    own: Tensor  # float32 [rows, width]
-    own_state: Tensor  # float32 [2, rows, width]: Adam's moments
-    shared: Tensor  # float32 [shared rows, width]; may have no rows
-    shared_state: Tensor
+    own: Part
+    shared: Part  # may have no rows
+    shared_rows: Tensor  # int64 [rows]: into `shared`, or `ABSENT`
     groups: RowGroups
     scale: float  # integer = round(value * scale)
     low: float  # the value's limits
     high: float
 
 
-class AdamW(NamedTuple):
-    beta1: float
-    beta2: float
-    epsilon: float
-    weight_decay: float
-
-
 class StepSettings(NamedTuple):
     """What changes from step to step. It reaches the kernels as a float32 tensor, so that a CUDA graph can replay."""
 
-    learning_rate: float
-    first_correction: float  # 1 / (1 - beta1 ** step)
-    second_correction: float  # 1 / (1 - beta2 ** step)
-    score_weight: float  # the loss's lambda
+    gradient_scale: float = 1.0
+    """For norm clipping. This and the next are filled in on the device, once the gradient is known."""
+    decay_scale: float = 1.0
+    learning_rate: float = 0.0
+    first_correction: float = 1.0
+    """What the running mean is multiplied by, for having started at zero."""
+    second_correction: float = 1.0
+    blend: float = 0.0
+    """How far the slow weights, or schedule-free's x, move toward the fast ones in this step."""
+    even: float = 0.0
+    """1 on the second, fourth, ... step."""
+    score_weight: float = 1.0
+    """The loss's lambda."""
+    jitter: float = 0.0
+    """The spread of lambda from position to position."""
+    jitter_offset: float = 0.0
+    """Where this step's numbers start in the table of noise."""

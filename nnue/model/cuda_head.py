@@ -48,7 +48,12 @@ def cuda_head(description: Description, loss_constants: Mapping[str, float]) -> 
         forward.append(f"const auto {value}_op = {construct(node)}; auto {value} = {value}_op.forward({inputs});")
         backward.append(f"{value}_op.backward({value}, {inputs});")
 
-    integers = {"OUTPUTS": first.outputs, "BUCKETS": description.inputs.buckets, "HAS_PSQT": 1, "SUMS": end}
+    integers = {
+        "OUTPUTS": first.outputs,
+        "BUCKETS": description.inputs.buckets,
+        "HAS_PSQT": int(description.psqt_scale > 0),
+        "SUMS": end,
+    }
     floats = {"UNITS_PER_RAW": 1 / description.raw_per_unit, **loss_constants}
     types = {"int8": "Int8", "int32": "int"}
     parameters = [f"const {types[description.tensors[name].dtype]}* __restrict__ {name}" for name in tensors]

@@ -6,18 +6,18 @@ from math import prod
 
 import numpy as np
 
+from nnue.features.feature_set import FeatureSet
 from nnue.features.inputs import Inputs
-from nnue.features.pieces import NO_ROW, PieceFeatures
 from nnue.model.operations import Array, Dense, Operation, Transformer, divide_toward_zero, in_order
 
 ACCUMULATOR_BIAS = "accumulator_bias"
 
 
-def weight_name(features: PieceFeatures) -> str:
+def weight_name(features: FeatureSet) -> str:
     return f"{features.name}_weight"
 
 
-def psqt_name(features: PieceFeatures) -> str:
+def psqt_name(features: FeatureSet) -> str:
     return f"{features.name}_psqt"
 
 
@@ -46,6 +46,7 @@ class Description:
     head: Operation
     """Gives the raw `positional` output. It starts with one dense layer on the transformer."""
     psqt_scale: float
+    """0 for a net without a PSQT."""
     piece_values: tuple[int, ...]
     """What the PSQT starts from, pawn to queen, in the engine's internal units."""
     raw_per_unit: int
@@ -65,15 +66,24 @@ class Description:
     def layers(self) -> list[Dense]:
         return [node for node in self.operations if isinstance(node, Dense)]
 
+    @property
+    def weight_names(self) -> list[str]:
+        """The tensors that, one after the other, form the transformer's table."""
+        return [weight_name(features) for features in self.inputs.sets]
+
+    @property
+    def psqt_names(self) -> list[str]:
+        return [psqt_name(features) for features in self.inputs.sets if self.psqt_scale]
+
     @cached_property
     def tensors(self) -> dict[str, Quantized]:
         width, scale, buckets = self.transformer.width, self.transformer.scale, self.inputs.buckets
         tensors = {ACCUMULATOR_BIAS: Quantized((1, width), "int16", scale)}
         for features in self.inputs.sets:
-            used = np.bincount(features.table[features.table != NO_ROW], minlength=features.rows) > 0
-            rows = features.shared_rows, used
-            tensors[weight_name(features)] = Quantized((features.rows, width), "int16", scale, *rows)
-            tensors[psqt_name(features)] = Quantized((features.rows, buckets), "int32", self.psqt_scale, *rows)
+            rows = features.shared_rows, features.used_rows
+            tensors[weight_name(features)] = Quantized((features.rows, width), features.weight_type, scale, *rows)
+            if self.psqt_scale:
+                tensors[psqt_name(features)] = Quantized((features.rows, buckets), "int32", self.psqt_scale, *rows)
         for layer in self.layers:
             shared = np.zeros(buckets, np.int32) if layer.shared else None
             shape = buckets, layer.outputs, layer.source.size

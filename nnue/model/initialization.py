@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nnue.features.pieces import NO_ROW, PieceFeatures
+from nnue.features.feature_set import NO_ROW
+from nnue.features.pieces import PieceFeatures
 from nnue.model.description import ACCUMULATOR_BIAS, Description, psqt_name, weight_name
 from nnue.model.operations import Array, Dense, Operation, evaluate
 from nnue.model.quantization import QuantizationManager, Weights
@@ -16,11 +17,11 @@ from nnue.model.quantization import QuantizationManager, Weights
 # As shares of the accumulator's ceiling. A position's features, about 20, then spread each sum by a sixth of it.
 _ACCUMULATOR_BIAS = 0.2
 _FEATURE_SPREAD = 0.035
-# A hidden layer's mean and spread as floats, and the size of a typical integer input to the first and to later ones.
+# A hidden layer's mean and spread as floats, and the size of a typical integer input: a pair's product, or another.
 _HIDDEN_BIAS = 0.25
 _HIDDEN_SPREAD = 0.2
 _OUTPUT_SPREAD = 0.05
-_FIRST_INPUT, _LATER_INPUT = 10, 35
+_PRODUCT_INPUT, _OTHER_INPUT = 10, 35
 
 
 def _material(description: Description, features: PieceFeatures) -> Tensor:
@@ -66,15 +67,20 @@ def initialize(manager: QuantizationManager, description: Description, seed: int
     transformer = description.transformer
     _assign(weights[ACCUMULATOR_BIAS], torch.tensor(_ACCUMULATOR_BIAS * transformer.ceiling))
     for features in description.inputs.sets:
+        if not isinstance(features, PieceFeatures):
+            continue  # the men's own features are enough to tell the columns apart
         table = weights[weight_name(features)]
         rows = noise(_FEATURE_SPREAD * transformer.ceiling, int(features.shared_rows.max()) + 1, transformer.width)
         _assign(table, rows.to(table.own.device)[torch.from_numpy(features.shared_rows)])
-        _assign(weights[psqt_name(features)], _material(description, features))
+        if description.psqt_scale:
+            _assign(weights[psqt_name(features)], _material(description, features))
 
     first, *_, last = description.layers
     for layer in description.layers:
         spread, bias = (_OUTPUT_SPREAD, 0) if layer is last else (_HIDDEN_SPREAD, _HIDDEN_BIAS)
-        typical_sum = (_FIRST_INPUT if layer is first else _LATER_INPUT) * layer.source.size**0.5
+        typical_sum = (
+            _PRODUCT_INPUT if layer is first and transformer.pairwise else _OTHER_INPUT
+        ) * layer.source.size**0.5
         live = ~_skipping(description) if layer is first else torch.ones(layer.outputs)
         matrix = noise(spread * layer.bias_scale / typical_sum, layer.outputs, layer.source.size)
         _assign(weights[layer.weight], (matrix - matrix.mean(1, keepdim=True)) * live[:, None])

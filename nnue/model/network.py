@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from math import inf
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from nnue.features.batch import Batch
+from nnue.features.batch import Features
 from nnue.kernels import reference
-from nnue.model.description import ACCUMULATOR_BIAS, Description, psqt_name, weight_name
+from nnue.model.description import ACCUMULATOR_BIAS, Description
 from nnue.model.operations import Dense, Operation, divide_toward_zero, evaluate
 from nnue.model.quantization import QuantizationManager, straight_through
 
@@ -56,23 +57,32 @@ class Arithmetic:
 class Network(nn.Module):
     """The reference for every faster path. All of them train these parameters."""
 
-    def __init__(self, description: Description, factorized: bool = True, quantization_aware: bool = True) -> None:
+    def __init__(
+        self,
+        description: Description,
+        factorized: bool = True,
+        quantization_aware: bool = True,
+        hidden_limit: float = inf,
+    ) -> None:
         super().__init__()
         self.description = description
         self.factorized = factorized
         self.quantization_aware = quantization_aware
-        self.quantization = QuantizationManager(description, factorized)
+        self.quantization = QuantizationManager(description, factorized, hidden_limit)
 
-    def forward(self, batch: Batch, sum_rows: SumRows = reference.sum_rows) -> RawOutputs:
+    def forward(self, features: Features, sum_rows: SumRows = reference.sum_rows) -> RawOutputs:
         description, rounded = self.description, self.quantization_aware or not self.training
         tensors = self.quantization.in_integer_units(rounded)
-        arithmetic = Arithmetic(tensors, batch.bucket, rounded)
-        table = torch.cat([tensors[weight_name(features)] for features in description.inputs.sets])
-        psqt_table = torch.cat([tensors[psqt_name(features)] for features in description.inputs.sets])
-        indices = batch.indices.flatten(0, 1)
+        arithmetic = Arithmetic(tensors, features.bucket, rounded)
+        indices = features.indices.flatten(0, 1)
+        indices = indices[:, : int((indices >= 0).any(dim=0).sum())]  # most slots for threats are never filled
 
-        ours, theirs = sum_rows(table, indices, None, tensors[ACCUMULATOR_BIAS][0]).chunk(2)  # [positions, width]
+        def both_sides(names: list[str], bias: Tensor | None) -> tuple[Tensor, ...]:
+            return sum_rows(torch.cat([tensors[name] for name in names]), indices, None, bias).chunk(2)
+
+        ours, theirs = both_sides(description.weight_names, tensors[ACCUMULATOR_BIAS][0])  # [positions, width]
         transformed = arithmetic(description.transformer, ours, theirs)  # [positions, first layer's inputs]
-        positional = evaluate(description.head, {description.transformer: transformed}, arithmetic)  # [positions, 1]
-        psqt = arithmetic.psqt(*sum_rows(psqt_table, indices, None, None).chunk(2))  # [positions]
-        return RawOutputs(psqt, positional[:, 0])
+        positional = evaluate(description.head, {description.transformer: transformed}, arithmetic)[:, 0]
+        if not description.psqt_names:
+            return RawOutputs(torch.zeros_like(positional), positional)
+        return RawOutputs(arithmetic.psqt(*both_sides(description.psqt_names, None)), positional)

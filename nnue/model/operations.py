@@ -1,7 +1,7 @@
 """The operations that a net's head is built from. Values are [positions, size], in the engine's integer units.
 
 Each operation has an `integer` form (the engine's, on int64 NumPy arrays or PyTorch tensors), a `real` form (the same
-without rounding, which gives the gradient) and a `cuda` form (a type in `kernels/cuda/operations.cuh`).
+without rounding, which gives the gradient), a `bound` and a `cuda` form (a type in `kernels/cuda/operations.cuh`).
 """
 
 from collections.abc import Callable
@@ -49,6 +49,10 @@ class Operation:
     def real(self, library: ModuleType, *x: Array) -> Array:
         """The same as `integer`, for an operation that doesn't round."""
         return self.integer(library, *x)
+
+    def bound(self, library: ModuleType, *x: Array) -> Array:
+        """The least and most of each output, [2, size], given those of the inputs. For a monotonic operation."""
+        return library.sort(self.integer(library, *x), axis=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,6 +130,10 @@ class Squared(Operation):
 
     def real(self, library: ModuleType, *x: Array) -> Array:
         return clamp(x[0] * x[0] / (1 << 2 * self.shift + 7), ACTIVATION_CEILING)
+
+    def bound(self, library: ModuleType, *x: Array) -> Array:
+        least, most = x[0]
+        return self.integer(library, library.stack([least.clip(min=0) - most.clip(max=0), abs(x[0]).max(axis=0)]))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """The quantization manager: a net's float parameters, and their clipping, rounding, export and import."""
 
 from collections.abc import Iterator, Mapping
+from math import inf
 from typing import cast
 
 import numpy as np
@@ -8,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from nnue.errors import UserError
-from nnue.features.pieces import NO_ROW
+from nnue.features.feature_set import NO_ROW
 from nnue.model.description import Description, Quantized
 
 _FLOAT_MARGIN = 2**10  # int32's limits aren't floats: keep a few float32 steps inside them
@@ -24,9 +25,10 @@ class Weights(nn.Module):
 
     shared_rows: Tensor
 
-    def __init__(self, spec: Quantized, factorized: bool) -> None:
+    def __init__(self, spec: Quantized, factorized: bool, largest: float = inf) -> None:
         super().__init__()
         self.spec = spec
+        self.largest = largest
         rows, width = spec.matrix_shape
         shared_rows = spec.shared_rows if factorized and spec.shared_rows is not None else np.full(rows, NO_ROW)
         self.own = nn.Parameter(torch.zeros(rows, width))
@@ -35,9 +37,10 @@ class Weights(nn.Module):
 
     @property
     def limits(self) -> tuple[float, float]:
-        """The floats that round into the integer type's range, all of it."""
+        """The floats that round into the integer type's range: all of it, unless `largest` is less."""
         limits, margin = np.iinfo(self.spec.dtype), _FLOAT_MARGIN * (self.spec.dtype == "int32")
-        return (limits.min + margin) / self.spec.scale, (limits.max - margin) / self.spec.scale
+        low, high = max(limits.min + margin, -self.largest), min(limits.max - margin, self.largest)
+        return low / self.spec.scale, high / self.spec.scale
 
     def offsets(self) -> Tensor:
         """What the shared part adds to each row."""
@@ -51,15 +54,17 @@ class Weights(nn.Module):
     def clip(self) -> None:
         low, high = self.limits
         self.shared.clamp_(low, high)
-        offsets = self.offsets()
-        self.own.clamp_(low - offsets, high - offsets)
+        offsets = self.offsets().neg_()
+        self.own.clamp_(min=offsets + low).clamp_(max=offsets.add_(high))
 
 
 class QuantizationManager(nn.ModuleDict):
     """Holds `Weights` for each tensor of a description."""
 
-    def __init__(self, description: Description, factorized: bool) -> None:
-        super().__init__({name: Weights(spec, factorized) for name, spec in description.tensors.items()})
+    def __init__(self, description: Description, factorized: bool, hidden_limit: float = inf) -> None:
+        largest = {layer.weight: hidden_limit for layer in description.layers[:-1]}
+        specs = description.tensors.items()
+        super().__init__({name: Weights(spec, factorized, largest.get(name, inf)) for name, spec in specs})
 
     def weights(self) -> Iterator[tuple[str, Weights]]:
         return ((name, cast(Weights, weights)) for name, weights in self.items())

@@ -11,17 +11,19 @@ import torch
 
 from nnue.errors import UserError
 from nnue.features.inputs import Inputs
+from nnue.features.pairs import PawnPairFeatures, ThreatFeatures
 from nnue.features.pieces import PieceFeatures
 from nnue.files import write_atomically
 from nnue.model.description import Description
 from nnue.model.network import Network
 from nnue.model.operations import Operation
-from nnue.netfile.integer_net import IntegerNet
+from nnue.netfile.integer_net import DEFAULT_COMMENT, IntegerNet
+from nnue.netfile.nnue_pytorch import import_network, is_nnue_pytorch
 
 FORMAT_VERSION = 1
-_NETWORK = "network."  # its prefix in the state of a training run
 _CLASSES: dict[str, Any] = {
-    kind.__name__: kind for kind in (Description, Inputs, PieceFeatures, *Operation.__subclasses__())
+    kind.__name__: kind
+    for kind in (Description, Inputs, PieceFeatures, ThreatFeatures, PawnPairFeatures, *Operation.__subclasses__())
 }
 
 
@@ -55,14 +57,15 @@ def _restore_description(entries: list[dict[str, Any]]) -> Description:
     return objects[-1]
 
 
-def net_entry(network: Network, comment: bytes) -> dict[str, Any]:
-    """What a checkpoint holds under the key `nnue`."""
+def net_entry(network: Network, weights: Mapping[str, torch.Tensor], comment: bytes) -> dict[str, Any]:
+    """What a checkpoint holds under the key `nnue`. `weights` are the parameters to export, such as an average."""
     objects: dict[Any, dict[str, Any]] = {}
     _flatten(network.description, objects)
     return {
         "format_version": FORMAT_VERSION,
         "description": list(objects.values()),
         "factorized": network.factorized,
+        "weights": dict(weights),
         "comment": comment.decode("latin-1"),
     }
 
@@ -75,29 +78,54 @@ def write_checkpoint(checkpoint: Mapping[str, Any], path: Path) -> None:
             raise error.__context__ if isinstance(error.__context__, OSError) else error from None
 
 
-def read_checkpoint(path: Path) -> dict[str, Any]:
+class _Inert(dict[Any, Any]):
+    """Stands in for every class and function that a file's pickle names, so that none of them is imported or run."""
+
+    def __init__(self, *_: object, **__: object) -> None:
+        super().__init__()
+
+    def __setstate__(self, state: object) -> None:
+        pass
+
+
+def _load(path: Path) -> Any:
     """Tensors are mapped from the file, not read, until they are used."""
     try:
-        checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+        named = torch.serialization.get_unsafe_globals_in_checkpoint(path)
+        stand_ins = [(type("Inert", (_Inert,), {}), name) for name in named]
+        with torch.serialization.safe_globals(stand_ins):  # type: ignore[arg-type]
+            return torch.load(path, map_location="cpu", weights_only=True, mmap=True)
     except pickle.UnpicklingError as error:
-        raise UserError(f"{path}: not a checkpoint of this trainer: it holds pickled code, or is damaged") from error
-    except (RuntimeError, OSError, ValueError, KeyError, EOFError) as error:
+        raise UserError(f"{path}: the checkpoint can't be read without running pickled code, or is damaged") from error
+    except (RuntimeError, OSError, ValueError, KeyError, EOFError, TypeError) as error:
         raise UserError(f"{path}: the checkpoint is damaged or cut off") from error
-    if not isinstance(checkpoint, dict) or "nnue" not in checkpoint:
-        raise UserError(f"{path}: not a checkpoint of this trainer")
-    if (version := checkpoint["nnue"]["format_version"]) > FORMAT_VERSION:
+
+
+def _own(checkpoint: Any, path: Path) -> dict[str, Any]:
+    entry = checkpoint.get("nnue") if isinstance(checkpoint, dict) else None
+    if not isinstance(entry, dict) or "format_version" not in entry:
+        raise UserError(f"{path}: not a checkpoint of this trainer, nor of nnue-pytorch")
+    if (version := entry["format_version"]) > FORMAT_VERSION:
         raise UserError(
             f"{path}: the checkpoint has format {version}; upgrade nnue, which reads up to {FORMAT_VERSION}"
         )
     return checkpoint
 
 
-def checkpoint_network(checkpoint: Mapping[str, Any]) -> Network:
-    entry = checkpoint["nnue"]
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    """One of our own."""
+    return _own(_load(path), path)
+
+
+def read_network(path: Path) -> tuple[Network, bytes]:
+    """The floats that a checkpoint, ours or nnue-pytorch's, would export, and its net's comment."""
+    checkpoint = _load(path)
+    if is_nnue_pytorch(checkpoint):
+        return import_network(checkpoint, path), DEFAULT_COMMENT
+    entry = _own(checkpoint, path)["nnue"]
     network = Network(_restore_description(entry["description"]), entry["factorized"])
-    state = {key.removeprefix(_NETWORK): x for key, x in checkpoint["state_dict"].items() if key.startswith(_NETWORK)}
-    network.load_state_dict(state)
-    return network
+    network.quantization.load_state_dict(entry["weights"], assign=True)
+    return network, entry["comment"].encode("latin-1")
 
 
 def export_network(network: Network, comment: bytes) -> IntegerNet:
@@ -106,10 +134,9 @@ def export_network(network: Network, comment: bytes) -> IntegerNet:
 
 
 def read_net(path: Path) -> IntegerNet:
-    checkpoint = read_checkpoint(path)
-    network = checkpoint_network(checkpoint)
+    network, comment = read_network(path)
     try:
-        return export_network(network, checkpoint["nnue"]["comment"].encode("latin-1"))
+        return export_network(network, comment)
     except UserError as error:
         raise UserError(f"{path}: {error}") from error
 
@@ -118,4 +145,4 @@ def write_net(net: IntegerNet, path: Path) -> None:
     """A checkpoint of weights alone, to start a run from."""
     network = Network(net.description)
     network.quantization.load_integers(net.tensors)
-    write_checkpoint({"nnue": net_entry(network, net.comment), "state_dict": network.state_dict(prefix=_NETWORK)}, path)
+    write_checkpoint({"nnue": net_entry(network, network.quantization.state_dict(), net.comment)}, path)

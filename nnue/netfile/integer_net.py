@@ -1,16 +1,20 @@
 """A net as an engine holds it, and the integers that the engine computes from it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from nnue.features.walk import walk
-from nnue.model.description import ACCUMULATOR_BIAS, Description, psqt_name, weight_name
-from nnue.model.operations import Dense, Operation, divide_toward_zero, evaluate
+from nnue.model.description import Description
+from nnue.model.operations import Operation
+from nnue.netfile.arithmetic import ExactNet
+from nnue.netfile.releases import RELEASES
 
 DEFAULT_COMMENT = b"Trained with nnue."
-_POSITIONS_AT_ONCE = 128  # their accumulators stay in the cache
+POSITIONS_AT_ONCE = 64  # their accumulators stay in a CPU's cache
 
 
 class Evaluation(NamedTuple):
@@ -21,45 +25,25 @@ class Evaluation(NamedTuple):
     value: np.ndarray
 
 
-def _joined(tensors: list[np.ndarray]) -> np.ndarray:
-    """One table, ending in the row of zeros that the padding index, -1, selects."""
-    return np.concatenate([*tensors, np.zeros_like(tensors[0][:1])])
-
-
 @dataclass(frozen=True, eq=False)
 class IntegerNet:
     description: Description
     tensors: dict[str, np.ndarray]
-    """As `description.tensors` names, shapes and types them."""
+    """As `description.tensors` names, shapes and types them. They don't change once the net has evaluated."""
     comment: bytes = DEFAULT_COMMENT
 
+    @cached_property
+    def exact(self) -> ExactNet:
+        return ExactNet(np, self.description, self.tensors)
+
+    def layers(self, records: np.ndarray) -> Iterator[tuple[np.ndarray, dict[Operation, np.ndarray]]]:
+        """For a few positions at a time, the PSQT output and every operation's values, wrapping as the engine does."""
+        narrowing = RELEASES[self.description.name].narrowing
+        for start in range(0, len(records), POSITIONS_AT_ONCE):
+            indices, bucket = walk(records[start : start + POSITIONS_AT_ONCE], self.description.inputs)
+            yield self.exact.psqt(indices, bucket), self.exact.head(self.exact.accumulators(indices), bucket, narrowing)
+
     def evaluate(self, records: np.ndarray) -> Evaluation:
-        """In NumPy alone: this shares no arithmetic with the training kernels that it checks."""
-        sets = self.description.inputs.sets
-        table = _joined([self.tensors[weight_name(features)] for features in sets])
-        psqt_table = _joined([self.tensors[psqt_name(features)] for features in sets])
-        psqt, positional = np.empty((2, len(records)), np.int64)
-        for start in range(0, len(records), _POSITIONS_AT_ONCE):
-            part = slice(start, start + _POSITIONS_AT_ONCE)
-            indices, _, _, bucket = walk(records[part], self.description.inputs)
-            ours, theirs = psqt_table[indices, bucket[:, None]].sum(axis=2, dtype=np.int64)
-            psqt[part] = divide_toward_zero(ours - theirs, 2)
-            positional[part] = self._positional(table, indices, bucket)
+        parts = [(psqt, values[self.description.head][:, 0]) for psqt, values in self.layers(records)]
+        psqt, positional = np.concatenate(parts, axis=1)
         return Evaluation(psqt, positional, self.description.value(psqt, positional))
-
-    def _positional(self, table: np.ndarray, indices: np.ndarray, bucket: np.ndarray) -> np.ndarray:
-        accumulators = np.tile(self.tensors[ACCUMULATOR_BIAS], (2, len(bucket), 1))  # int16, wrapping as the engine's
-        for slot in range((indices >= 0).sum(axis=2).max()):
-            accumulators += table[indices[:, :, slot]]
-
-        def compute(node: Operation, *x: np.ndarray) -> np.ndarray:
-            if not isinstance(node, Dense):
-                return node.integer(np, *x)
-            products = np.einsum(
-                "poi,pi->po", self.tensors[node.weight][bucket], x[0], dtype=np.int32, casting="same_kind"
-            )
-            return products.astype(np.int64) + self.tensors[node.bias][bucket]
-
-        transformer = self.description.transformer
-        transformed = transformer.integer(np, *accumulators.astype(np.int32))
-        return evaluate(self.description.head, {transformer: transformed}, compute)[:, 0]

@@ -22,20 +22,20 @@ def _encode(values: np.ndarray, data: np.ndarray) -> int:
 
 
 @jit
-def _decode(data: np.ndarray, values: np.ndarray) -> int:
+def _decode(data: np.ndarray, values: np.ndarray) -> tuple[int, bool]:
     at = 0
     for index in range(len(values)):
         value, bits, byte = 0, 0, 128
         while byte >= 128:
             if at == len(data) or bits == 7 * MOST_BYTES:
-                return at
+                return at, False
             byte = as_int(data[at])
             value, bits, at = value | (byte & 127) << bits, bits + 7, at + 1
         value = value << 64 - bits >> 64 - bits
         values[index] = value
         if values[index] != value:
-            return at - bits // 7
-    return -1 if at == len(data) else at
+            return at - bits // 7, False
+    return at, True
 
 
 def encode(values: np.ndarray) -> np.ndarray:
@@ -44,7 +44,6 @@ def encode(values: np.ndarray) -> np.ndarray:
     return data[: _encode(values.ravel(), data)]
 
 
-def decode(data: np.ndarray, values: np.ndarray) -> int | None:
-    """Fill `values`. Unless `data` holds exactly so many numbers of their type, returns where it goes wrong."""
-    fault = _decode(data, values.reshape(-1))
-    return None if fault < 0 else fault
+def decode(data: np.ndarray, values: np.ndarray) -> tuple[int, bool]:
+    """Fill `values` from the start of `data`. Returns the bytes used and True, or where it went wrong and False."""
+    return _decode(data, values.reshape(-1))

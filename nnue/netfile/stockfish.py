@@ -1,21 +1,30 @@
 """Stockfish's `.nnue` files. One list of fields, derived from the description, serves reading and writing."""
 
 from collections.abc import Iterator
-from functools import reduce
+from itertools import zip_longest
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
 from nnue.errors import UserError
-from nnue.model.description import ACCUMULATOR_BIAS, Description, psqt_name, weight_name
-from nnue.model.presets import PRESET_NAMES, preset
+from nnue.files import look_alike
+from nnue.model.description import ACCUMULATOR_BIAS, Description
+from nnue.model.operations import Dense, Transformer, in_order
+from nnue.model.presets import PRESETS, preset, preset_name
 from nnue.netfile import leb128
 from nnue.netfile.integer_net import IntegerNet
+from nnue.netfile.releases import RELEASES
 
-_VERSION = 0x7AF32F20
-_FEATURE_HASHES = {"halfka_v2_hm": 0x7F234CB8}
-_UNCOMPRESSED = ("stockfish-15.1",)
+_FEATURE_HASHES = {
+    "halfkp": 0x5D69D5B8,
+    "halfka_v2": 0x5F234CB8,
+    "halfka_v2_hm": 0x7F234CB8,
+    "threats18": 0x8F234CB8,
+    "threats19": 0x2E6B9D04,
+    "pawn_pairs": 0x86F2B1DD,
+}
+_JOINED_SETS = "stockfish-18"  # hashes its first set only, and has one block for both sets' PSQT
 _LEB128_MARK = b"COMPRESSED_LEB128"
 _ROW_ALIGNMENT = 32  # a dense layer's rows are padded to a multiple of this
 _WORD = 0xFFFFFFFF
@@ -28,41 +37,52 @@ class Word(NamedTuple):
 
 class Values(NamedTuple):
     name: str
-    array: np.ndarray
+    arrays: list[np.ndarray]  # one after the other
     compressed: bool = False
     padding: int = 0  # bytes after each row
 
 
-def _transformer_hash(description: Description) -> int:
-    return _FEATURE_HASHES[description.inputs.sets[0].name] ^ 2 * description.transformer.width
+def _rotate(word: int, left: int) -> int:
+    return (word << left | word >> 32 - left) & _WORD
 
 
-def _stack_hash(description: Description) -> int:
-    def add_layer(hashed: int, outputs: int) -> int:
-        rotated = hashed >> 1 | hashed << 31 & _WORD
+def _hashes(name: str) -> tuple[int, int]:
+    """The transformer's and a stack's. They describe shapes only, so no feature set need be tabulated for them."""
+    sets, first, head, *_ = PRESETS[name]
+    assert isinstance(first.source, Transformer)
+    features = 0
+    for each in sets[:1] if name == _JOINED_SETS else sets:
+        features = _rotate(features, 1) ^ _FEATURE_HASHES[each]
+    stack = 0xEC42E90D ^ 2 * first.source.width
+    for outputs in (node.outputs for node in in_order(head(first)) if isinstance(node, Dense)):
         activation = 0x538D24C7 if outputs > 1 else 0
-        return (0xCC03DAE4 + outputs ^ rotated) + activation & _WORD
-
-    start = 0xEC42E90D ^ 2 * description.transformer.width
-    return reduce(add_layer, (layer.outputs for layer in description.layers), start)
+        stack = (0xCC03DAE4 + outputs ^ _rotate(stack, 31)) + activation & _WORD
+    return features ^ 2 * first.source.width, stack
 
 
-def _signature(description: Description) -> bytes:
-    """A file's first eight bytes. They describe shapes only."""
-    return np.array([_VERSION, _transformer_hash(description) ^ _stack_hash(description)], "<u4").tobytes()
+def _signature(name: str) -> bytes:
+    """A file's first eight bytes."""
+    transformer, stack = _hashes(name)
+    return _word(RELEASES[name].version) + _word(transformer ^ stack)
 
 
 def _fields(description: Description, tensors: dict[str, np.ndarray]) -> Iterator[Word | Values]:
     """All that follows the comment."""
-    yield Word("the transformer's hash", _transformer_hash(description))
-    features = description.inputs.sets[0]
-    for name in (ACCUMULATOR_BIAS, weight_name(features), psqt_name(features)):
-        yield Values(name, tensors[name], compressed=description.name not in _UNCOMPRESSED)
+    transformer_hash, stack_hash = _hashes(description.name)
+    yield Word("the transformer's hash", transformer_hash)
+    weights, psqt = [[name] for name in description.weight_names], [[name] for name in description.psqt_names]
+    if description.name == _JOINED_SETS:
+        blocks = [*weights, description.psqt_names]
+    else:
+        blocks = [block for both in zip_longest(weights, psqt) for block in both if block]
+    for names in [[ACCUMULATOR_BIAS], *blocks]:
+        compressed = RELEASES[description.name].compressed and tensors[names[0]].itemsize > 1
+        yield Values(" and ".join(names), [tensors[name] for name in names], compressed)
     for bucket in range(description.inputs.buckets):
-        yield Word(f"the hash of stack {bucket}", _stack_hash(description))
+        yield Word(f"the hash of stack {bucket}", stack_hash)
         for layer in description.layers:
-            yield Values(layer.bias, tensors[layer.bias][bucket : bucket + 1])
-            yield Values(layer.weight, tensors[layer.weight][bucket], padding=-layer.source.size % _ROW_ALIGNMENT)
+            yield Values(layer.bias, [tensors[layer.bias][bucket : bucket + 1]])
+            yield Values(layer.weight, [tensors[layer.weight][bucket]], padding=-layer.source.size % _ROW_ALIGNMENT)
 
 
 def _word(value: int) -> bytes:
@@ -70,16 +90,16 @@ def _word(value: int) -> bytes:
 
 
 def write_stockfish(net: IntegerNet, file: BinaryIO) -> None:
-    file.write(_signature(net.description) + _word(len(net.comment)) + net.comment)
+    file.write(_signature(net.description.name) + _word(len(net.comment)) + net.comment)
     for field in _fields(net.description, net.tensors):
         if isinstance(field, Word):
             file.write(_word(field.value))
         elif field.compressed:
-            data = leb128.encode(field.array)
+            data = leb128.encode(np.concatenate(field.arrays))
             file.write(_LEB128_MARK + _word(len(data)))
             file.write(data.data)
         else:
-            file.write(np.pad(field.array, ((0, 0), (0, field.padding))).data)
+            file.write(np.pad(field.arrays[0], ((0, 0), (0, field.padding))).data)
 
 
 class _Reader:
@@ -112,30 +132,64 @@ class _Reader:
             if self.take(len(_LEB128_MARK), field.name) != _LEB128_MARK:
                 raise self.damaged(offset, f"{field.name} should start with {_LEB128_MARK.decode()}")
             size, offset = self.word(field.name), self.file.tell()
-            fault = leb128.decode(np.frombuffer(self.take(size, field.name), np.uint8), field.array)
-            if fault is not None:
-                numbers = f"{field.array.size} {field.array.dtype} numbers"
+            data, fault = np.frombuffer(self.take(size, field.name), np.uint8), 0
+            for array in field.arrays:
+                used, whole = leb128.decode(data[fault:], array)
+                fault += used
+                if not whole:
+                    break
+            if not whole or fault < size:
+                numbers = f"{sum(array.size for array in field.arrays)} {array.dtype} numbers"
                 raise self.damaged(offset + fault, f"{field.name} should be {numbers} in {size} bytes")
         else:
-            rows, width = field.array.shape
-            data = self.take(rows * (width * field.array.itemsize + field.padding), field.name)
-            field.array[:] = np.frombuffer(data, field.array.dtype).reshape(rows, -1)[:, :width]
+            (array,) = field.arrays
+            rows, width = array.shape
+            raw = self.take(rows * (width * array.itemsize + field.padding), field.name)
+            array[:] = np.frombuffer(raw, array.dtype).reshape(rows, -1)[:, :width]
 
 
-def read_stockfish(path: Path) -> IntegerNet:
+def _foreign(path: Path, start: bytes) -> UserError:
+    if not start:
+        return UserError(f"{path}: the file is empty; is the download complete?")
+    if cause := look_alike(start):
+        return UserError(f"{path}: not a net: {cause}")
+    version, found = (int.from_bytes(start[at : at + 4], "little") for at in (0, 4))
+    fitting = [name for name in PRESETS if RELEASES[name].version == version]
+    if not fitting:
+        expected = " or ".join(sorted({f"{release.version:08X}" for release in RELEASES.values()}))
+        problem = f"at byte 0 a Stockfish net has the version {expected}, not {version:08X}"
+        return UserError(f"{path}: not a checkpoint, nor a net: {problem}")
+    expected = ", ".join(f"{_signature(name)[:3:-1].hex().upper()} ({name})" for name in fitting)
+    return UserError(f"{path}: the net is of no released Stockfish: at byte 4 its hash is {found:08X}, not {expected}")
+
+
+def _tell_15_from_15_1(path: Path, net: IntegerNet, release: str | None) -> IntegerNet:
+    """They have the same hashes and size. Where 15.1 has its second layer's last 15 inputs, 15 has padding."""
+    name = net.description.layers[1].weight
+    second = net.tensors[name]
+    if release is None and not second.any():
+        raise UserError(f"{path}: the net fits both Stockfish 15 and 15.1; say which with --release")
+    if release == "stockfish-15" or (release is None and not second[:, :, 15:].any()):
+        return IntegerNet(preset("stockfish-15"), net.tensors | {name: second[:, :, :15].copy()}, net.comment)
+    return net
+
+
+def read_stockfish(path: Path, release: str | None = None) -> IntegerNet:
+    """`release` is needed only where the content can't tell 15 from 15.1."""
     with path.open("rb") as file:
-        signature, reader = file.read(8), _Reader(path, file)
-        description = next((found for found in map(preset, PRESET_NAMES) if _signature(found) == signature), None)
-        if description is None:
-            start = f"it starts with {signature.hex(' ')}" if signature else "the file is empty"
-            raise UserError(f"{path}: not a checkpoint, nor a net for {', '.join(PRESET_NAMES)}: {start}")
-        comment = reader.take(reader.word("the comment's length"), "the comment")
+        start, reader = file.read(64), _Reader(path, file)
+        fitting = [name for name in PRESETS if start.startswith(_signature(name))]
+        if not fitting:
+            raise _foreign(path, start)
+        release = release and preset_name(release, "--release")
+        if release and release not in fitting:
+            raise UserError(f"{path}: the net is {' or '.join(fitting)}, not {release}")
+        file.seek(8)
+        comment, description = reader.take(reader.word("the comment's length"), "the comment"), preset(fitting[-1])
         tensors = {name: np.empty(spec.shape, spec.dtype) for name, spec in description.tensors.items()}
         for field in _fields(description, tensors):
             reader.read(field)
         if file.tell() < reader.size:
             raise reader.damaged(file.tell(), f"it should end here, but {reader.size - file.tell()} bytes follow")
-    second = tensors[description.layers[1].weight]
-    if description.name == "stockfish-15.1" and second.any() and not second[:, :, 15:].any():
-        raise UserError(f"{path}: a net for Stockfish 15, which has the hashes of 15.1 but computes otherwise")
-    return IntegerNet(description, tensors, comment)
+    net = IntegerNet(description, tensors, comment)
+    return _tell_15_from_15_1(path, net, release) if len(fitting) > 1 else net

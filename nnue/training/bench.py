@@ -23,7 +23,6 @@ from nnue.training.config import Config
 from nnue.training.datamodule import NnueData, steps_by_call
 from nnue.training.fit import build_module, describe_data, fit
 from nnue.training.module import NnueModule
-from nnue.training.schedule import step_settings
 from nnue.training.steps.fused import FusedStep
 
 _ENDLESS = 10**15
@@ -101,7 +100,7 @@ class _StepTimer(RunCallback):
         self.gpu_memory_bytes = torch.cuda.max_memory_reserved() if device.type == "cuda" else 0
         with closing(self.stream.read([steps * size], Place())) as reads:
             boards = as_boards(next(reads)[0]).unflatten(0, (steps, size)).to(device)
-        settings = torch.tensor([step_settings(module.config, module.progress.steps)] * steps, device=device)
+        settings = torch.tensor([module.schedule.advance(module.config) for _ in range(steps)], device=device)
         self.speed = steps * size / _seconds_by_call(partial(module.launch, boards, settings), device, 5 * self.seconds)
         fused = isinstance(module.step, FusedStep)
         self.milliseconds = _time_parts(module.step, boards[:1], settings[:1], self.seconds) if fused else {}  # type: ignore[arg-type]

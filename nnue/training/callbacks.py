@@ -1,4 +1,4 @@
-"""What happens between calls: validating, saving and stopping. None of it touches the training's state."""
+"""What happens between calls: saving and stopping. None of it touches the training's state."""
 
 import signal
 import threading
@@ -6,16 +6,12 @@ import time
 from pathlib import Path
 from typing import Any, cast
 
-import numpy as np
 from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from nnue.netfile.checkpoint import read_checkpoint, write_checkpoint
 from nnue.training.module import NnueModule
-
-_LONGEST_DEFAULT_INTERVAL = 100_000_000
-_TRAINED_BY_VALIDATED = 100  # keeps validation to about 1% of the time
 
 
 class RunCallback(Callback):
@@ -71,34 +67,6 @@ class Lifetime(RunCallback):
     def _interrupt(self, *_: object) -> None:
         self.interrupted = True
         signal.signal(signal.SIGINT, signal.default_int_handler)
-
-
-class Validation(RunCallback):
-    """Before the first step, at intervals, and after the last."""
-
-    def __init__(self, records: np.ndarray) -> None:
-        self.records = records
-
-    def started(self, module: NnueModule) -> None:
-        run = module.config.run
-        default = max(1, min(run.positions // 10, _LONGEST_DEFAULT_INTERVAL), _TRAINED_BY_VALIDATED * len(self.records))
-        self._interval = run.validate_every or default
-        self._intervals_done = module.progress.positions // self._interval
-        if module.progress.steps == 0:
-            self._validate(module)
-            module.progress.validation_loss_start = module.progress.validation_loss
-
-    def advanced(self, module: NnueModule) -> None:
-        intervals = module.progress.positions // self._interval
-        if intervals > self._intervals_done or module.progress.steps == module.config.run.steps:
-            self._intervals_done = intervals
-            self._validate(module)
-
-    def _validate(self, module: NnueModule) -> None:
-        if len(self.records):
-            loss = module.progress.validation_loss = module.held_out_loss(self.records)
-            for logger in module.loggers:
-                logger.log_metrics({"validation/loss": loss}, module.progress.steps)
 
 
 class Saving(RunCallback):

@@ -18,13 +18,14 @@ from nnue.errors import UserError
 from nnue.model.initialization import initialize
 from nnue.model.network import Network
 from nnue.model.presets import preset
-from nnue.netfile.checkpoint import checkpoint_network, read_checkpoint
+from nnue.netfile.checkpoint import read_network
 from nnue.netfile.convert import is_checkpoint, load_net
-from nnue.training.callbacks import CheckpointFiles, Lifetime, Validation
+from nnue.training.callbacks import CheckpointFiles, Lifetime
 from nnue.training.config import Config
 from nnue.training.datamodule import NnueData
 from nnue.training.module import NnueModule
 from nnue.training.reporting import Curves
+from nnue.training.validation import Validation
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,7 @@ def _load_weights(network: Network, path: Path) -> None:
     net = load_net(path)
     if net.description.name != network.description.name:
         raise UserError(f"run.start_from: {path} is a {net.description.name} net; set model.net to that")
-    if is_checkpoint(path) and (saved := checkpoint_network(read_checkpoint(path))).factorized == network.factorized:
+    if is_checkpoint(path) and (saved := read_network(path)[0]).factorized == network.factorized:
         network.load_state_dict(saved.state_dict())
     else:
         network.quantization.load_integers(net.tensors)
@@ -43,26 +44,29 @@ def _load_weights(network: Network, path: Path) -> None:
 def build_module(config: Config, device: torch.device, resuming: bool) -> NnueModule:
     description = preset(config.model.net)
     with device:
-        network = Network(description, config.model.factorizer, config.model.quantization_aware)
+        network = Network(
+            description, config.model.factorizer, config.model.quantization_aware, config.model.hidden_limit
+        )
     if not resuming and config.run.start_from:
         _load_weights(network, Path(config.run.start_from).expanduser())
     elif not resuming:
         initialize(network.quantization, description, config.run.seed)
+    network.quantization.clip()
     return NnueModule(config, network)
 
 
 def describe_data(stream: Stream) -> None:
-    files, validation = stream.sources.files, stream.validation
+    files, survey = stream.sources.files, stream.survey
     size = sum(file.size for file in files) / 1e6
     log.info(
         "Data: %d file(s), %.1f MB. Of %s positions sampled: %s",
         len(files),
         size,
-        f"{validation.counts.sum():,}",
-        describe_drops(validation.counts),
+        f"{survey.counts.sum():,}",
+        describe_drops(survey.counts),
     )
-    if len(validation.records):
-        log.info("Validation: %s positions of games that are never trained on", f"{len(validation.records):,}")
+    if len(survey.held_out):
+        log.info("Validation: %s positions of games that are never trained on", f"{len(survey.held_out):,}")
     else:
         log.info(
             "Validation: none, as %s",
@@ -82,7 +86,7 @@ def fit(
     """Train until the run ends, `seconds` have been timed, or a signal asks to stop. Events go to `folder`."""
     for name in ("lightning", "lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
-    callbacks = [Lifetime(seconds), Validation(data.stream.validation.records), Curves()]
+    callbacks = [Lifetime(seconds), Validation(data.stream.survey.held_out), Curves()]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")  # advice on its own loaders, optimizers and loops
         trainer = Trainer(

@@ -1,10 +1,18 @@
-"""Stockfish's win-rate loss. `kernels/cuda/loss.cuh` is its fused form."""
+"""Stockfish's win-rate loss. What depends on the net has a fused form in `kernels/cuda/loss.cuh`."""
 
+import numpy as np
+import torch
 from torch import Tensor
 
-from nnue.features.batch import Batch
+from nnue.board.record import MATE
+from nnue.features.batch import count_men, labels
+from nnue.kernels.shapes import StepSettings
 from nnue.model.network import RawOutputs
 from nnue.training.config import LossConfig
+
+NOISE_OFFSETS = 1 << 20
+_LONGEST_MATE = 245  # plies
+_ENDGAME_MEN, _MIDDLEGAME_MEN = 8, 24
 
 
 def win_rate(score: Tensor, offset: float, scaling: float) -> Tensor:
@@ -13,20 +21,49 @@ def win_rate(score: Tensor, offset: float, scaling: float) -> Tensor:
 
 
 class WinRateLoss:
-    def __init__(self, config: LossConfig, raw_per_unit: int) -> None:
+    def __init__(self, config: LossConfig, raw_per_unit: int, device: torch.device) -> None:
         self.config = config
         self.raw_per_unit = raw_per_unit
+        # Every int16 score's win rate. Negative ones index it from its end.
+        self._scored = self._score_win_rates(torch.arange(1 << 16).short().double()).float().to(device)
+        # Each step takes its own stretch of this, which is the same on every device and needs no saved state.
+        noise = np.random.RandomState(0).standard_normal(NOISE_OFFSETS if config.lambda_jitter else 0)
+        self._noise = torch.tensor(noise, dtype=torch.float32, device=device)
 
-    def __call__(self, outputs: RawOutputs, batch: Batch, score_weight: Tensor | float) -> Tensor:
-        """The batch's mean. `score_weight` is lambda."""
-        config = self.config
-        predicted = win_rate(
-            (outputs.psqt + outputs.positional) / self.raw_per_unit, config.in_offset, config.in_scaling
-        )
-        scored = win_rate(batch.score, config.out_offset, config.out_scaling)
-        target = score_weight * scored + (1 - score_weight) * batch.result
-        return (predicted - target).abs().pow(config.exponent).mean()
+    def targets(self, boards: Tensor, settings: Tensor) -> Tensor:
+        """[steps, 3, positions] for boards [steps, positions, 40]: each target, its weight and its exponent."""
+        config, (score, result) = self.config, labels(boards)
+        step = StepSettings(*settings.T[:, :, None])
+        scored, score_weight = self._scored[score.long()], torch.as_tensor(step.score_weight)
+        if config.lambda_jitter:
+            places = torch.as_tensor(step.jitter_offset).long() + torch.arange(score.shape[1], device=score.device)
+            score_weight = score_weight + step.jitter * self._noise[places % NOISE_OFFSETS]
+        target = result.lerp(scored, score_weight.clamp(0, 1))
+
+        weight, exponent = torch.full_like(target, 1 / target.shape[1]), torch.full_like(target, config.exponent)
+        if config.weight_boost:
+            weight = (
+                1 + (2**config.weight_boost - 1) * ((scored - 0.5) ** 2 * scored * (1 - scored)) ** config.weight_power
+            )
+            weight = weight / weight.sum(dim=1, keepdim=True, dtype=torch.float64).float()
+        if config.endgame_reduction:
+            endgame = (_MIDDLEGAME_MEN - count_men(boards).float()) / (_MIDDLEGAME_MEN - _ENDGAME_MEN)
+            exponent = exponent - config.endgame_reduction * endgame.clamp(0, 1)
+            weight = weight * config.exponent / exponent * config.endgame_error ** (config.exponent - exponent)
+        return torch.stack([target, weight, exponent], dim=1)
+
+    def __call__(self, outputs: RawOutputs, targets: Tensor) -> Tensor:
+        """The loss of positions with these [3, positions] `targets`."""
+        config, (target, weight, exponent) = self.config, targets
+        units = (outputs.psqt + outputs.positional) / self.raw_per_unit
+        error = win_rate(units, config.in_offset, config.in_scaling) - target
+        return (weight * error.abs() ** exponent * (1 + config.asymmetry * (error > 0))).sum()
 
     def cuda_constants(self) -> dict[str, float]:
-        names = ("exponent", "in_offset", "in_scaling", "out_offset", "out_scaling")
-        return {name.upper(): getattr(self.config, name) for name in names}
+        return {name.upper(): getattr(self.config, name) for name in ("in_offset", "in_scaling", "asymmetry")}
+
+    def _score_win_rates(self, score: Tensor) -> Tensor:
+        config = self.config
+        mate = config.mate_base + config.mate_bonus * config.mate_decay ** (MATE - score.abs()).clamp(min=0)
+        remapped = torch.where(score.abs() >= MATE - _LONGEST_MATE, score.sign() * mate, score)
+        return win_rate(remapped, config.out_offset, config.out_scaling)

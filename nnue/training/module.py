@@ -5,22 +5,21 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from itertools import pairwise
 from typing import Any
 
-import numpy as np
 import torch
 from lightning.pytorch import LightningModule
 from torch import Tensor
 
 from nnue.errors import UserError
-from nnue.features.batch import as_boards
 from nnue.model.network import Network
 from nnue.netfile.checkpoint import net_entry
 from nnue.netfile.integer_net import DEFAULT_COMMENT
 from nnue.training.config import Config
 from nnue.training.datamodule import Call, steps_by_call
 from nnue.training.optimizer import Optimizer
-from nnue.training.schedule import step_settings
+from nnue.training.schedule import Schedule, averages_after
 from nnue.training.steps.choice import choose_step
 from nnue.training.steps.fused import FusedStep
 from nnue.training.steps.streams import Later, Replayed
@@ -28,7 +27,6 @@ from nnue.training.steps.streams import Later, Replayed
 log = logging.getLogger(__name__)
 
 _STEPS_BY_GRAPH = 16
-_VALIDATION_BATCH = 16_384
 
 
 @dataclass
@@ -57,7 +55,8 @@ class NnueModule(LightningModule):
         self.automatic_optimization = False
         self.config = config
         self.network = network
-        self.optimizer = Optimizer(network.quantization, config.optimizer)
+        self.optimizer = Optimizer(network, config.optimizer)
+        self.schedule = Schedule()
         self.progress = Progress()
         self._running: tuple[Later, int] | None = None  # the mean loss and the positions of the call under way
         self._clock: float | None = None
@@ -76,8 +75,8 @@ class NnueModule(LightningModule):
     def training_step(self, call: Call, index: int) -> None:
         """Queue a call's steps and return, so that the host prepares the next call while the device works."""
         started, first, steps = time.perf_counter(), self.progress.steps, len(call.boards)
-        settings = torch.tensor([step_settings(self.config, step) for step in range(first, first + steps)])
-        loss = Later(self.launch(call.boards, settings.to(self.device, non_blocking=True)).mean())
+        settings = torch.tensor([self.schedule.advance(self.config) for _ in range(steps)], dtype=torch.float32)
+        loss = Later(self._train(first, call.boards, settings.to(self.device, non_blocking=True)).mean())
         self.wait()  # for the call before
         positions = steps * self.config.run.batch_size
         self._running = loss, positions
@@ -89,6 +88,15 @@ class NnueModule(LightningModule):
             self.progress.first_call_rate = positions / (self._clock - started)
         elif self.device.type == "cpu":
             self.wait()
+
+    def _train(self, first: int, boards: Tensor, settings: Tensor) -> Tensor:
+        averaging = [done for done in range(1, len(boards) + 1) if averages_after(self.config, first + done)]
+        losses = []
+        for start, end in pairwise(sorted({0, *averaging, len(boards)})):
+            losses.append(self.launch(boards[start:end], settings[start:end]))
+            if end in averaging:
+                self.optimizer.add_to_average()
+        return torch.cat(losses)
 
     def wait(self) -> None:
         """Wait for the queued steps, and bring `progress` up to date."""
@@ -104,19 +112,13 @@ class NnueModule(LightningModule):
             self.progress.timed_seconds += now - self._clock
             self._clock = now
 
-    def held_out_loss(self, records: np.ndarray) -> float:
-        """The quantized net's loss, at the run's last lambda so that all its validations compare."""
-        total = torch.zeros((), dtype=torch.float64, device=self.device)
-        for boards in as_boards(records).to(self.device).split(_VALIDATION_BATCH):
-            batch = self.step.expand(boards)
-            total += self.step.loss(self.step.predict(batch), batch, self.config.loss.final_lambda) * len(boards)
-        return total.item() / len(records)
-
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.wait()
-        checkpoint["nnue"] = net_entry(self.network, DEFAULT_COMMENT)
+        checkpoint["nnue"] = net_entry(self.network, self.optimizer.result(), DEFAULT_COMMENT)
         checkpoint["progress"] = asdict(self.progress)
+        checkpoint["schedule"] = asdict(self.schedule)
         checkpoint["config"] = asdict(self.config)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.progress = Progress(**checkpoint["progress"])
+        self.schedule = Schedule(**checkpoint["schedule"])

@@ -1,39 +1,137 @@
-"""AdamW's state. The rule itself is in the kernels."""
+"""The optimizer's state, and the weights that a run validates and exports. The rules themselves are in the kernels."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from nnue.kernels import reference
-from nnue.kernels.shapes import AdamW, Trained, group_rows
-from nnue.model.quantization import QuantizationManager, Weights
+from nnue.kernels.shapes import (
+    ADAMW,
+    RANGER_LITE,
+    SCHEDULE_FREE,
+    STATE_PLANES,
+    Part,
+    Rule,
+    StepSettings,
+    Trained,
+    group_rows,
+)
+from nnue.model.network import Network
 from nnue.training.config import OptimizerConfig
+
+_KINDS = {"adamw": ADAMW, "rangerlite": RANGER_LITE, "schedulefree": SCHEDULE_FREE}
+_STARTS_AS_WEIGHTS = ("slow weights", "z", "x")
+
+
+def _decays(network: Network, config: OptimizerConfig) -> dict[str, float | None]:
+    """By parameter, for those that have a setting of their own."""
+    description = network.description
+    tables = [*description.weight_names, *description.psqt_names]
+    decays = {f"{name}.{part}": config.transformer_decay for name in tables for part in ("own", "shared")}
+    for layer in description.layers:
+        decays |= {f"{layer.weight}.own": config.dense_decay, f"{layer.weight}.shared": config.shared_dense_decay}
+    return decays
 
 
 class Optimizer(nn.Module):
-    """Holds the moments as buffers: loading a checkpoint fills them in place, where a CUDA graph may point."""
+    """Holds its state as buffers: loading a checkpoint fills them in place, where a CUDA graph may point."""
 
-    def __init__(self, manager: QuantizationManager, config: OptimizerConfig) -> None:
+    mean_square: Tensor
+    averaged: Tensor
+
+    def __init__(self, network: Network, config: OptimizerConfig) -> None:
         super().__init__()
-        self.rule = AdamW(config.beta1, config.beta2, config.epsilon, config.weight_decay)
-        for name, parameter in manager.named_parameters():
-            self.register_buffer(name.replace(".", "_"), parameter.new_zeros(2, *parameter.shape))
+        self.config = config
+        self.rule = Rule(_KINDS[config.name], config.beta1, config.beta2, config.resolved_epsilon)
+        self._weights = dict(network.quantization.named_parameters())
+        self._count = sum(weight.numel() for weight in self._weights.values())
+        own_decays = _decays(network, config)
+        self._decays = {
+            name: config.weight_decay if (own := own_decays.get(name)) is None else own for name in self._weights
+        }
+        for name, weight in self._weights.items():
+            planes = [weight.detach() * (plane in _STARTS_AS_WEIGHTS) for plane in STATE_PLANES[self.rule.kind]]
+            self.register_buffer(self._key("state", name), torch.stack(planes))
+            if config.average_from is not None:
+                self.register_buffer(self._key("average", name), torch.zeros_like(weight))
+        self.register_buffer("mean_square", torch.zeros(()))  # of RangerLite's running squares, over all parameters
+        self.register_buffer("averaged", torch.zeros((), dtype=torch.int64))
 
-    def state_of(self, parameter_name: str) -> Tensor:
-        return self.get_buffer(parameter_name.replace(".", "_"))
+    @property
+    def needs_norm(self) -> bool:
+        return self.config.max_gradient_norm is not None or self._scales_decay
 
-    def trained(self, name: str, weights: Weights) -> Trained:
-        """A tensor as the fused update takes it."""
-        used = np.ones(len(weights.own), bool) if weights.spec.used_rows is None else weights.spec.used_rows
-        groups = group_rows(weights.shared_rows.cpu().numpy(), used, weights.own.device)
-        own = weights.own.detach(), self.state_of(f"{name}.own")
-        shared = weights.shared.detach(), self.state_of(f"{name}.shared")
-        return Trained(*own, *shared, groups, weights.spec.scale, *weights.limits)
+    @property
+    def _scales_decay(self) -> bool:
+        return self.rule.kind == RANGER_LITE and any(self._decays.values())
 
-    def plain_step(self, manager: QuantizationManager, loss: Tensor, settings: Tensor) -> None:
+    def state_of(self, name: str) -> Tensor:
+        return self.get_buffer(self._key("state", name))
+
+    def trained(self, network: Network) -> dict[str, Trained]:
+        """Each tensor as an update takes it."""
+        tensors = {}
+        for name, weights in network.quantization.weights():
+            used = np.ones(len(weights.own), bool) if weights.spec.used_rows is None else weights.spec.used_rows
+            groups = group_rows(weights.shared_rows.cpu().numpy(), used, weights.own.device)
+            own, shared = (
+                Part(self._weights[key].detach(), self.state_of(key), self._decays[key])
+                for key in (f"{name}.own", f"{name}.shared")
+            )
+            tensors[name] = Trained(own, shared, weights.shared_rows, groups, weights.spec.scale, *weights.limits)
+        return tensors
+
+    def with_norm(self, settings: Tensor, squared_norm: Tensor) -> Tensor:
+        """A step's settings, completed from the whole gradient's norm. Call it once a step, if `needs_norm`."""
+        step, limit = StepSettings(*settings), self.config.max_gradient_norm
+        gradient_scale, decay_scale = settings[0], settings[1]
+        if limit is not None:
+            gradient_scale = (limit / (squared_norm.sqrt() + 1e-6)).clamp(max=1)
+        if self._scales_decay:  # the mean of running squares is the running mean of squares, so no pass is needed
+            self.mean_square.lerp_(squared_norm * gradient_scale.square() / self._count, 1 - self.rule.beta2)
+            decay_scale = 1 / (self.mean_square * step.second_correction).sqrt().clamp(min=self.rule.epsilon)
+        return torch.cat([torch.stack([gradient_scale, decay_scale]), settings[2:]])
+
+    def plain_step(self, tensors: dict[str, Trained], loss: Tensor, settings: Tensor) -> None:
         """One step by autograd and the reference rule."""
-        parameters = dict(manager.named_parameters())
-        gradients = torch.autograd.grad(loss, list(parameters.values()))
-        for (name, parameter), gradient in zip(parameters.items(), gradients, strict=True):
-            reference.adamw(parameter, self.state_of(name), gradient, self.rule, settings)
-        manager.clip()
+        gradients = dict(zip(self._weights, torch.autograd.grad(loss, list(self._weights.values())), strict=True))
+        if self.needs_norm:
+            settings = self.with_norm(settings, torch.stack([each.square().sum() for each in gradients.values()]).sum())
+        for name, tensor in tensors.items():
+            reference.update(tensor, gradients[f"{name}.own"], gradients[f"{name}.shared"], self.rule, settings)
+
+    def add_to_average(self) -> None:
+        self.averaged += 1
+        for name, weight in self._smoothed().items():
+            self.get_buffer(self._key("average", name)).lerp_(weight, 1 / int(self.averaged))
+
+    def result(self) -> dict[str, Tensor]:
+        """The parameters to validate and export: their average once there is one, else the rule's smoothed ones."""
+        if self.averaged:
+            return {name: self.get_buffer(self._key("average", name)) for name in self._weights}
+        return self._smoothed()
+
+    @contextmanager
+    def result_in_place(self) -> Iterator[bool]:
+        """The network's parameters are the `result` meanwhile. Gives whether they differ from those in training."""
+        differ, result = bool(self.averaged) or self.rule.kind != ADAMW, self.result()
+        kept = {name: weight.data for name, weight in self._weights.items()}
+        try:
+            for name, weight in self._weights.items():
+                weight.data = result[name]
+            yield differ
+        finally:
+            for name, weight in self._weights.items():
+                weight.data = kept[name]
+
+    def _smoothed(self) -> dict[str, Tensor]:
+        if self.rule.kind == ADAMW:
+            return {name: weight.detach() for name, weight in self._weights.items()}
+        return {name: self.state_of(name)[-1] for name in self._weights}
+
+    @staticmethod
+    def _key(kind: str, name: str) -> str:
+        return f"{kind}_{name.replace('.', '_')}"

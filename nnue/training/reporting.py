@@ -9,7 +9,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from nnue.training.callbacks import RunCallback
 from nnue.training.module import NnueModule
-from nnue.training.schedule import step_settings
+from nnue.training.schedule import learning_rate, score_weight
 
 _SECONDS_BY_LINE = 10
 _CURVE_POINTS = 1000
@@ -72,11 +72,10 @@ class Curves(RunCallback):
         due = (progress.steps - self._logged_steps) * _CURVE_POINTS >= config.run.steps or module.trainer.should_stop
         if not due and time.monotonic() - self._logged_at < _MOST_SECONDS_BY_POINT:
             return
-        settings = step_settings(config, progress.steps - 1)
         metrics = {
             "train/loss": sum(self._losses) / len(self._losses),
-            "train/learning_rate": settings.learning_rate,
-            "train/lambda": settings.score_weight,
+            "train/learning_rate": learning_rate(config, progress.steps - 1),
+            "train/lambda": min(max(score_weight(config, progress.steps - 1), 0), 1),
             "train/positions_per_second": progress.positions_per_second,
         }
         for logger in module.loggers:

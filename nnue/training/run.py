@@ -9,7 +9,7 @@ from nnue.errors import UserError
 from nnue.files import write_atomically
 from nnue.kernels.choice import find_device
 from nnue.netfile.checkpoint import read_checkpoint, read_net
-from nnue.netfile.convert import save_net
+from nnue.netfile.convert import export_net
 from nnue.training.callbacks import Saving
 from nnue.training.config import Config
 from nnue.training.datamodule import NnueData
@@ -66,7 +66,7 @@ def train(config: Config, stream: Stream, folder: RunFolder) -> bool:
             log.info("Stopped and saved after %s positions. The same command resumes.", f"{progress.positions:,}")
             return False
         del module
-        save_net(read_net(folder.checkpoint), folder.net)
+        export_net(read_net(folder.checkpoint), folder.net, folder.checkpoint)
         with write_atomically(folder.summary) as file:
             file.write(json.dumps(_summary(progress), indent=2).encode() + b"\n")
         log.info("Wrote %s", folder.net)

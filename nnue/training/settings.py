@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from decimal import Decimal
 from functools import cache, reduce
@@ -22,9 +23,10 @@ _MOST_CONFIG_BYTES = 1 << 20
 _NULL = "tag:yaml.org,2002:null"
 _EXPECTED = {
     int: "a whole number",
+    int | None: "a whole number",
     bool: "true or false",
     str: "text",
-    list[str]: "a list such as [a.binpack, b.binpack]",
+    list[float]: "a list of numbers, such as [0, 0.5]",
 }
 
 
@@ -77,18 +79,27 @@ def _typed(key: str, value: str | list[str], where: str) -> Any:
     if kind is None:
         inside = next(known for known in KEYS if known.startswith(key + "."))
         raise UserError(f"{where}{key} is a section, not a value; set the keys in it, such as {inside}")
-    if kind == list[str]:
-        return [value] if isinstance(value, str) else value
-    if isinstance(value, str):
-        if kind is str:
-            return value
-        try:
-            text = _plain_number(value.strip()) if kind is int else value.strip().lower()
+    if get_origin(kind) is list:
+        texts = [value] if isinstance(value, str) else value
+        if kind == list[str]:
+            return texts
+        text: str | None = f"[{', '.join(texts)}]"
+    elif kind is str and isinstance(value, str):
+        return value
+    else:
+        text = (
+            (_plain_number if kind in (int, int | None) else str.lower)(value.strip())
+            if isinstance(value, str)
+            else None
+        )
+    with suppress(jsonargparse.ArgumentError):
+        if text is not None:
             typed = config_parser().parse_args([f"--{key}={text}"], defaults=False)[key]
-        except jsonargparse.ArgumentError:
-            pass
-        else:
-            if not isinstance(typed, float) or math.isfinite(typed):
+            if all(
+                math.isfinite(each)
+                for each in (typed if isinstance(typed, list) else [typed])
+                if isinstance(each, float)
+            ):
                 return typed
     expected = f"one of {', '.join(get_args(kind))}" if get_origin(kind) is Literal else _EXPECTED.get(kind, "a number")
     raise UserError(f"{where}{key} is {value!r}; it must be {expected}")
@@ -162,23 +173,25 @@ def parse_flags(arguments: Sequence[str]) -> Settings:
         key = _known_key(name, "")
         if not values:
             raise UserError(f"--{name} needs a value")
-        if KEYS.get(key) == list[str]:
-            settings[key] = [item for value in values for item in _list_items(value)]
+        if get_origin(KEYS.get(key)) is list:
+            settings[key] = _typed(key, [item for value in values for item in _list_items(value)], "")
         else:
             settings[key] = _typed(key, values[0] if len(values) == 1 else values, "")
     return settings
 
 
 def find_config(name: str) -> tuple[str, Path]:
-    """The short name and the file for a path, or for the bare name of a shipped config."""
-    shipped = {path.stem: path for path in sorted((SHIPPED / "configs").glob("*.yaml"))}
-    path = Path(name).expanduser()
-    short = path.stem if path.suffix.lower() in (".yaml", ".yml") else path.name
-    if path.is_file():
-        return short, path
-    if path.name == name and short.lower() in shipped:
-        return short.lower(), shipped[short.lower()]
-    raise UserError(f"--config: {name} is neither a file nor a shipped config; {suggestion(short, shipped)}")
+    """The short name and the file for a path, or for a shipped config's bare name, as in `recipes/stockfish-19`."""
+    folder = SHIPPED / "configs"
+    shipped = {
+        path.relative_to(folder).as_posix().removesuffix(".yaml"): path for path in sorted(folder.rglob("*.yaml"))
+    }
+    path, bare = Path(name).expanduser(), name.lower().removesuffix(".yaml")
+    if not path.is_file():
+        if bare not in shipped:
+            raise UserError(f"--config: {name} is neither a file nor a shipped config; {suggestion(bare, shipped)}")
+        path = shipped[bare]
+    return path.stem if path.suffix.lower() in (".yaml", ".yml") else path.name, path
 
 
 def build_config(settings: Mapping[str, Any], kind: Any = Config, prefix: str = "") -> Any:

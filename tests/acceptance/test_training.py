@@ -5,6 +5,7 @@ import statistics
 import subprocess
 import sys
 import time
+from itertools import islice
 
 import chess
 import chess.engine
@@ -14,7 +15,7 @@ from nnue.board.fen import board_records
 from nnue.engine.verify import varied_positions
 from nnue.features.batch import as_boards
 from nnue.kernels.choice import find_device
-from nnue.netfile.checkpoint import checkpoint_network, read_checkpoint
+from nnue.netfile.checkpoint import read_network
 from nnue.netfile.convert import load_net
 from nnue.training.config import Config
 from nnue.training.optimizer import Optimizer
@@ -43,9 +44,9 @@ def test_stockfish_plays_with_a_net_trained_on_leela_data(command, stockfish, sh
     command("train", "--config", "stockfish-15.1", *data, "--run.positions", 1e6, "--run.dir", "run")
     assert "1000 of 1000" in command("verify", "run/final.nnue", "--engine", stockfish)
 
-    device, records = find_device("auto"), board_records(varied_positions(1000))
-    network = checkpoint_network(read_checkpoint(tmp_path / "run/last.ckpt")).to(device)
-    step, kernels = choose_step(Config(), network, Optimizer(network.quantization, Config().optimizer), device)
+    device, records = find_device("auto"), board_records(islice(varied_positions(), 1000))
+    network = read_network(tmp_path / "run/last.ckpt")[0].to(device)
+    step, kernels = choose_step(Config(), network, Optimizer(network, Config().optimizer), device)
     expected = load_net(tmp_path / "run/final.nnue").evaluate(records)
     assert kernels.startswith("fused")
     assert [raw.tolist() for raw in step.predict(step.expand(as_boards(records)))] == [

@@ -38,6 +38,14 @@ def test_eval_does_not_import_pytorch(tmp_path):
     assert subprocess.run([sys.executable, "-c", script, *arguments], cwd=ROOT, capture_output=True).returncode == 0
 
 
+def test_inspect(command, official_net):
+    lines = [" ".join(line.split()) for line in command("inspect", official_net).splitlines()]
+    assert "Layers: 1024 -> 16, 30 -> 32, 32 -> 1, in 8 stack(s), with PSQT" in lines
+    assert any(line.startswith("halfka_v2_hm_weight 22528 x 1024 int16") for line in lines)
+    assert any(line.startswith("skip product") and line.endswith("not proven") for line in lines)
+    assert lines[-1] == "Overflow, emulated: none on 1024 positions"
+
+
 def test_bench(command, tmp_path, device):
     flags = "--run.batch_size", 2048, "--run.device", device, "--data.shuffle_positions", 100_000
     figures = json.loads(command("bench", "--config", "stockfish-small", "--seconds", 0.3, "--json", *flags))

@@ -13,8 +13,11 @@ import torch
 import yaml
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from nnue.model.presets import preset
+from nnue.netfile.convert import load_net, save_net
 from nnue.training.module import NnueModule
 from tests.support.games import ROOT, SAMPLE, random_game, to_records, write_binpack
+from tests.support.nets import random_net
 
 
 def small_run(folder, *flags, device="cpu", positions=40_000):
@@ -58,10 +61,25 @@ def test_tuned_and_reference_runs_end_alike(command, tmp_path, device):
     assert unrounded["validation_loss"] == pytest.approx(plain["validation_loss"], rel=0.1)
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_a_stopped_run_resumes_to_the_same_bytes(command, tmp_path, monkeypatch, device, stop):
+@pytest.mark.parametrize(
+    ("stop", "flags"),
+    [
+        (signal.SIGINT, []),
+        (signal.SIGTERM, ["--optimizer.name=schedulefree", "--loss.lambda_drift=0.2", "--loss.lambda_drift_decay=0.9"]),
+        (
+            signal.SIGTERM,
+            [
+                "--optimizer.name=rangerlite",
+                "--optimizer.weight_decay=1e-6",
+                "--optimizer.average_from=5000",
+                "--optimizer.average_every=7000",
+            ],
+        ),
+    ],
+)
+def test_a_stopped_run_resumes_to_the_same_bytes(command, tmp_path, monkeypatch, device, stop, flags):
     length = {"device": device, "positions": 40_000 if device == "cpu" else 1_000_000}
-    command(*small_run("whole", "--data.threads", 3, "--run.validate_every", 1000, **length))
+    command(*small_run("whole", *flags, "--data.threads", 3, "--run.validate_every", 1000, **length))
     training_step = NnueModule.training_step
 
     def interrupted(self, call, index):
@@ -71,16 +89,39 @@ def test_a_stopped_run_resumes_to_the_same_bytes(command, tmp_path, monkeypatch,
 
     with monkeypatch.context() as patch:
         patch.setattr(NnueModule, "training_step", interrupted)
-        assert "Stopped and saved" in command(*small_run("broken", **length), status=130)
+        assert "Stopped and saved" in command(*small_run("broken", *flags, **length), status=130)
     assert not (tmp_path / "broken/final.nnue").exists()
-    assert "Resuming after" in command(*small_run("broken", "--data.threads", 1, **length))
+    assert "Resuming after" in command(*small_run("broken", *flags, "--data.threads", 1, **length))
     assert (tmp_path / "broken/final.nnue").read_bytes() == (tmp_path / "whole/final.nnue").read_bytes()
     assert summary(tmp_path / "broken")["validation_loss_start"] == summary(tmp_path / "whole")["validation_loss_start"]
 
 
+def test_the_exported_net_is_the_mean_of_the_weights(command, tmp_path):
+    def weights(folder, positions, *flags):
+        steady = "--schedule.decay", "constant", "--schedule.warmup_steps", 0
+        command(*small_run(folder, *steady, *flags, positions=positions))
+        return torch.load(tmp_path / folder / "last.ckpt")["nnue"]["weights"]["dense1_weight.own"]
+
+    mean = weights("mean", 13_000, "--optimizer.average_from", 3000, "--optimizer.average_every", 7000)
+    torch.testing.assert_close(mean, sum(weights(str(length), length) for length in (3000, 10_000, 13_000)) / 3)
+    assert torch.equal(
+        torch.from_numpy(load_net(tmp_path / "mean/final.nnue").tensors["dense1_weight"]).flatten(1),
+        (mean * 64).round().char(),
+    )
+
+
+def test_a_net_that_the_engine_would_overflow_on_is_not_exported(command, tmp_path):
+    net = random_net(preset("small"))
+    net.tensors["accumulator_bias"][:] = 16_380
+    save_net(net, tmp_path / "start.nnue")
+    assert "accumulators wrap" in command.error(*small_run("run", "--run.start_from", "start.nnue", positions=1000))
+    assert "would not be exported" in command.out
+    assert (tmp_path / "run/last.ckpt").exists() and not (tmp_path / "run/final.nnue").exists()
+
+
 def test_a_killed_run_resumes_from_its_timed_checkpoint(command, tmp_path):
     command(*small_run("whole", positions=200_000))
-    arguments = [str(each) for each in small_run("killed", "--run.checkpoint_seconds", 0.01, positions=200_000)[1:]]
+    arguments = [str(each) for each in small_run("killed", "--run.checkpoint_seconds", 0, positions=200_000)[1:]]
     with subprocess.Popen([sys.executable, ROOT / "train.py", *arguments], stdout=subprocess.DEVNULL) as process:
         while not (tmp_path / "killed/last.ckpt").exists() and process.poll() is None:
             time.sleep(0.01)

@@ -38,22 +38,22 @@ def scores(reads):
 
 def test_an_epoch_has_every_position_of_the_games_that_are_not_held_out(files):
     once = stream(files)
-    held_out, epoch = once.validation.records["score"], scores(once.read_epoch(repeat(77), 0))
+    held_out, epoch = once.survey.held_out["score"], scores(once.read_epoch(repeat(77), 0))
     assert sorted([*held_out, *epoch]) == list(range(GAMES * PLIES))
     assert 8 < len(set(held_out // PLIES)) < 35
     assert not set(held_out // PLIES) & set(epoch // PLIES)
 
 
 def test_repeated_files_and_other_seeds_hold_out_the_same_games(files):
-    held_out = set(stream(files).validation.records["score"])
+    held_out = set(stream(files).survey.held_out["score"])
     twice = stream(files[::-1] + files, seed=5)
-    assert set(twice.validation.records["score"]) == held_out
+    assert set(twice.survey.held_out["score"]) == held_out
     assert not held_out & set(scores(twice.read(repeat(5000, 8), Place())))
 
 
 def test_games_beyond_the_validation_cap_stay_out_too(files):
     capped = stream(files, validation_positions=40)
-    assert len(capped.validation.records) == 40
+    assert len(capped.survey.held_out) == 40
     assert np.array_equal(*(scores(each.read([9000], Place())) for each in (capped, stream(files))))
 
 
@@ -97,7 +97,7 @@ def test_shuffled_neighbours_are_unrelated():
 def test_one_game_is_trained_on_even_if_its_hash_would_hold_it_out(tmp_path, seed):
     path = write_binpack(tmp_path / "one.binpack", to_records(random_game(seed, 3)))
     tiny = stream([str(path)], validation_share=0.5)
-    assert len(tiny.validation.records) == 0
+    assert len(tiny.survey.held_out) == 0
     assert len(set(scores(tiny.read([200_000], Place())))) == 3
 
 

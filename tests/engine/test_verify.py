@@ -1,5 +1,5 @@
 import sys
-from dataclasses import replace
+from itertools import islice
 
 import pytest
 
@@ -21,16 +21,26 @@ def test_a_random_net_agrees_with_the_real_engine(command, stockfish, net_file):
 
 
 def test_positions_reach_every_bucket():
-    boards = verify.varied_positions(1000)
+    boards = list(islice(verify.varied_positions(), 1000))
     assert min(sum((len(board.piece_map()) - 1) // 4 == bucket for board in boards) for bucket in range(8)) > 30
 
 
 def test_one_wrong_bias_in_one_bucket_fails(command, stockfish, net_file, monkeypatch):
     net = load_net(net_file)
     net.tensors["dense2_bias"][3] += 16  # one internal unit
-    monkeypatch.setattr(verify, "load_net", lambda path: replace(net))
+    monkeypatch.setattr("nnue.netfile.convert.load_net", lambda *_: net)
     assert "otherwise than predicted" in command.error("verify", net_file, "--engine", stockfish)
     assert "predicted" in command.out
+
+
+def test_a_random_net_agrees_with_stockfish_19(command, stockfish_19, tmp_path):
+    save_net(random_net(preset("19")), tmp_path / "a.nnue")
+    assert "1000 of 1000 positions agree" in command("verify", "a.nnue", "--engine", stockfish_19)
+
+
+def test_an_engine_that_ignores_the_file_is_caught_though_it_agrees(command, stockfish, official_net, monkeypatch):
+    monkeypatch.setattr(verify, "load_command", lambda *_: "isready")
+    assert "may not be loading it" in command.error("verify", official_net, "--engine", stockfish, "--positions", 50)
 
 
 def test_wrong_engines(command, stockfish, tmp_path, net_file):

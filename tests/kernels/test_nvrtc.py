@@ -12,19 +12,22 @@ from nnue.features.batch import as_boards
 from nnue.kernels import cuda
 from nnue.kernels.cuda.launch import Kernel
 from nnue.model.network import Network
-from nnue.model.presets import preset
 from nnue.training.steps.fused import FusedStep
 from tests.support.games import ROOT
-from tests.training.test_steps import make_step, settings
+from tests.support.nets import narrowed
+from tests.support.steps import make_step, settings
 
 
-def launched_kernels(monkeypatch, records, gradient_type, net="stockfish-small"):
+def launched_kernels(monkeypatch, records, gradient_type):
     """Those of a training step and of the sparse layer, noted but not run."""
     launched, device = [], torch.device("cpu")
     monkeypatch.setattr(Kernel, "__call__", lambda kernel, *_, **__: launched.append(kernel))
     monkeypatch.setattr(torch, "mm", lambda *_, **__: None)
     monkeypatch.setattr(cuda, "gradient_type", lambda device: gradient_type)
-    make_step(FusedStep, Network(preset(net)), device, True, cuda)(as_boards(records[:8])[None], settings(0, device))
+    for name, optimizer in [("15.1", "adamw"), ("19", "rangerlite"), ("12", "schedulefree")]:
+        keys = {"optimizer.name": optimizer, "optimizer.max_gradient_norm": 1}
+        step = make_step(FusedStep, Network(narrowed(name)), device, True, cuda, **keys)
+        step(as_boards(records[:8])[None], settings(step))
     indices, values = torch.zeros(2, 4, dtype=torch.int32), torch.ones(2, 4)
     for width in (3, 4):
         cuda.sum_rows(torch.ones(5, width), indices, values, None)

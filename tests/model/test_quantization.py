@@ -91,3 +91,11 @@ def test_activations_are_live_at_step_0(sample_records, name):
 
     output = evaluate(description.head, {description.transformer: description.transformer.integer(np, *sums)}, compute)
     assert output.std() > 30
+
+
+def test_hidden_limit_clips_the_hidden_layers_only():
+    manager = Network(SMALL, hidden_limit=64).quantization
+    for parameter in manager.parameters():
+        parameter.data.fill_(-9)
+    manager.clip()
+    assert [int(manager.export()[f"dense{number}_weight"].min()) for number in range(3)] == [-64, -64, -128]

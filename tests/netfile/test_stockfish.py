@@ -14,9 +14,16 @@ from tests.support.nets import random_net
 
 # The first words of each release's files: version, file hash, and (after the comment) the transformer's hash.
 WORDS = {
+    "stockfish-12": (0x7AF32F16, 0x3E5AA6EE, 0x5D69D7B8),
+    "stockfish-14": (0x7AF32F20, 0x3C103E72, 0x5F2348B8),
+    "stockfish-14.1": (0x7AF32F20, 0x1C102EEC, 0x7F2344B8),
+    "stockfish-15": (0x7AF32F20, 0x1C102EF2, 0x7F2344B8),
     "stockfish-15.1": (0x7AF32F20, 0x1C102EF2, 0x7F2344B8),
     "stockfish-16": (0x7AF32F20, 0x1C102B72, 0x7F2340B8),
+    "stockfish-16.1": (0x7AF32F20, 0x1C103072, 0x7F2358B8),
     "stockfish-17": (0x7AF32F20, 0x1C1020F2, 0x7F2354B8),
+    "stockfish-18": (0x7AF32F20, 0xEC102EF2, 0x8F2344B8),
+    "stockfish-19": (0x6A448AFA, 0xA85B2205, 0xCB685313),
     "stockfish-small": (0x7AF32F20, 0x1C103C92, 0x7F234DB8),
 }
 
@@ -41,7 +48,7 @@ def test_each_preset_has_its_releases_hashes_and_is_recognised(tmp_path, name):
     save_net(net, tmp_path / "a.nnue")
     data, start = (tmp_path / "a.nnue").read_bytes(), 12 + len(net.comment)
     assert tuple(np.frombuffer(data[:8] + data[start : start + 4], "<u4")) == WORDS[name]
-    assert data[start + 4 :].startswith(b"COMPRESSED_LEB128") == (name != "stockfish-15.1")
+    assert data[start + 4 :].startswith(b"COMPRESSED_LEB128") == (name >= "stockfish-16")
     again = load_net(tmp_path / "a.nnue")
     assert (again.description.name, again.comment) == (name, net.comment)
     assert all(np.array_equal(again.tensors[key], tensor) for key, tensor in net.tensors.items())
@@ -52,22 +59,38 @@ def test_value_follows_each_releases_division(name, value):
     assert preset(name).value(np.array([-15]), np.array([-2])).tolist() == [value]
 
 
+def test_15_and_15_1_are_asked_about_only_when_content_cannot_tell(command, tmp_path):
+    net = random_net(preset("15.1"))
+    net.tensors["dense1_weight"][:] = 0
+    save_net(net, tmp_path / "a.nnue")
+    assert "fits both Stockfish 15 and 15.1" in command.error("serialize", "a.nnue", "b.nnue")
+    for release in ("15", "15.1"):
+        assert f"a stockfish-{release} net" in command("serialize", "a.nnue", "b.nnue", "--release", release)
+    assert "not stockfish-16" in command.error("inspect", "a.nnue", "--release", "16")
+
+
 def test_leb128_is_the_shortest_form():
     values = np.array([63, 64, -1, -64, -65, 2**31 - 1, -(2**31)], np.int32)
     data = leb128.encode(values)
     assert data.tobytes() == bytes.fromhex("3f c000 7f 40 bf7f ffffffff07 8080808078")
     decoded = np.empty_like(values)
-    assert leb128.decode(data, decoded) is None and np.array_equal(decoded, values)
-    assert leb128.decode(data, np.empty(7, np.int16)) == 7  # the first that doesn't fit
-    assert leb128.decode(data, np.empty(6, np.int32)) == 12
-    assert leb128.decode(data[:-1], decoded) == 16
+    assert leb128.decode(data, decoded) == (17, True) and np.array_equal(decoded, values)
+    assert leb128.decode(data, np.empty(7, np.int16)) == (7, False)  # the first that doesn't fit
+    assert leb128.decode(data, np.empty(6, np.int32)) == (12, True)
+    assert leb128.decode(data[:-1], decoded) == (16, False)
 
 
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
         (lambda data: b"", "the file is empty"),
-        (lambda data: b"not a net at all", "not a checkpoint, nor a net"),
+        (lambda data: b"not a net at all", "at byte 0 a Stockfish net has the version .*7AF32F20, not 20746F6E"),
+        (
+            lambda data: data[:4] + bytes(4) + data[8:],
+            "at byte 4 its hash is 00000000, not .*1C103C92 .stockfish-small",
+        ),
+        (lambda data: b"\n<!DOCTYPE html><html>", "it is a web page"),
+        (lambda data: b"version https://git-lfs.github.com/spec/v1\n", "it is a Git LFS pointer"),
         (lambda data: data[:-1], "cut off: dense2_weight at byte"),
         (lambda data: data[:100_000], "cut off: halfka_v2_hm_weight at byte"),
         (lambda data: data + b"\0", "should end here, but 1 bytes follow"),

@@ -122,6 +122,7 @@ inline int4 make_int4(int x, int y, int z, int w) { return {x, y, z, w}; }
 inline float4 make_float4(float x, float y, float z, float w) { return {x, y, z, w}; }
 inline int __popc(unsigned x) { return __builtin_popcount(x); }
 inline int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
+inline int __clzll(long long x) { return __builtin_clzll(x); }
 inline int __ffsll(long long x) { return __builtin_ffsll(x); }
 inline float __uint_as_float(unsigned x) { return emulator::bits_as<float>(x); }
 inline unsigned __float_as_uint(float x) { return emulator::bits_as<unsigned>(x); }

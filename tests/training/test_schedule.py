@@ -1,13 +1,8 @@
-import math
-
+import numpy as np
 import pytest
 import torch
 
-from nnue.features.batch import Batch
-from nnue.model.network import RawOutputs
-from nnue.training.config import LossConfig
-from nnue.training.loss import WinRateLoss
-from nnue.training.schedule import learning_rate, step_settings
+from nnue.training.schedule import Schedule, averages_after, learning_rate
 from nnue.training.settings import build_config
 
 RUN = {"run.positions": 10_010, "run.batch_size": 10, "optimizer.learning_rate": 0.5}
@@ -16,7 +11,7 @@ RUN = {"run.positions": 10_010, "run.batch_size": 10, "optimizer.learning_rate":
 def test_warm_up_then_cosine():
     config = build_config(RUN | {"schedule.warmup_steps": 100, "schedule.final_factor": 0.2})
     rates = [learning_rate(config, step) for step in (0, 49, 100, 550, 1000)]
-    assert rates == pytest.approx([0.5 / 101, 0.5 * 50 / 101, 0.5, 0.3, 0.1])
+    assert rates == pytest.approx([0.5 / 100, 0.5 * 50 / 100, 0.5, 0.3, 0.1])
 
 
 def test_step_decay():
@@ -25,21 +20,51 @@ def test_step_decay():
     assert [learning_rate(config, step) for step in (0, 299, 300, 900)] == pytest.approx([0.5, 0.5, 0.05, 0.0005])
 
 
+def test_one_cycle_is_pytorchs_and_then_holds():
+    keys = {"decay": "one_cycle", "cycle_steps": 900, "cycle_warmup": 0.05, "final_divisor": 1000}
+    config = build_config(RUN | {f"schedule.{key}": value for key, value in keys.items()})
+    optimizer = torch.optim.SGD([torch.zeros(1)], 1)
+    theirs = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.5, 900, pct_start=0.05, final_div_factor=1000)
+    for step in range(900):
+        assert learning_rate(config, step) == pytest.approx(theirs.get_last_lr()[0])
+        optimizer.step()
+        theirs.step()
+    assert learning_rate(config, 1000) == pytest.approx(0.5 / 25 / 1000)
+
+
+def settings(count, **loss):
+    config, schedule = build_config(RUN | {f"loss.{key}": value for key, value in loss.items()}), Schedule()
+    return [schedule.advance(config) for _ in range(count)]
+
+
 def test_lambda_moves_linearly():
-    config = build_config(RUN | {"loss.start_lambda": 1.0, "loss.end_lambda": 0.6})
-    assert [step_settings(config, step).score_weight for step in (0, 500, 1000)] == pytest.approx([1, 0.8, 0.6])
+    steps = settings(1001, end_lambda=0.6)
+    assert [steps[step].score_weight for step in (0, 500, 1000)] == pytest.approx([1, 0.8, 0.6])
 
 
-def test_loss_is_the_formula():
-    def win_rate(x, offset, scaling):
-        return 0.5 * (1 + 1 / (1 + math.exp((offset - x) / scaling)) - 1 / (1 + math.exp((offset + x) / scaling)))
-
-    cases = [(1600, -400, 250, 1.0), (0, 0, 0, 0.5), (-9000, 100, 31_990, 0.0)]  # psqt, positional, score, result
-    expected = [
-        abs(0.7 * win_rate(s, 250, 380) + 0.3 * r - win_rate((p + q) / 16, 270, 340)) ** 2.5 for p, q, s, r in cases
-    ]
-    psqt, positional, score, result = torch.tensor(cases).T
-    loss = WinRateLoss(LossConfig(out_offset=250), 16)(
-        RawOutputs(psqt, positional), Batch(None, score, result, None), 0.7
+def test_lambda_cycle_carries_the_jitter():
+    steps = settings(
+        1000,
+        lambda_steps=800,
+        lambda_cycle=-0.3,
+        lambda_cycle_warmup=0.25,
+        lambda_jitter=0.01,
+        noise_follows_cycle=True,
     )
-    assert float(loss) == pytest.approx(sum(expected) / 3, rel=1e-5)
+    chosen = [steps[step] for step in (0, 100, 200, 500, 800, 999)]
+    assert [step.score_weight for step in chosen] == pytest.approx([1, 0.85, 0.7, 0.85, 1, 1])
+    assert [step.jitter for step in chosen] == pytest.approx([0, 0.005, 0.01, 0.005, 0, 0])
+
+
+def test_drift_has_its_spread_and_its_memory():
+    drift = np.array(
+        [step.score_weight for step in settings(20_000, start_lambda=0.5, lambda_drift=0.02, lambda_drift_decay=0.8)]
+    )
+    assert (drift.mean(), drift.std(), np.corrcoef(drift[1:], drift[:-1])[0, 1]) == pytest.approx(
+        (0.5, 0.02, 0.8), rel=0.04
+    )
+
+
+def test_when_weights_join_the_average():
+    config = build_config(RUN | {"optimizer.average_from": 5995, "optimizer.average_every": 1500})
+    assert [steps for steps in range(1, 1002) if averages_after(config, steps)] == [600, 750, 900, 1001]

@@ -51,6 +51,8 @@ def test_a_config_as_people_type_it(tmp_path, text):
         ("[" * 5000, "not valid YAML"),
         ("run:\n  batch_size: 0", "run.batch_size is 0; it must be from 1"),
         ("run:\n  devices: 2", "not supported"),
+        ("data.filters.soft_plies: [1, x]", "a list of numbers"),
+        ("data.filters.soft_plies: [1, 2]", "a chance from 0 to 1 for each"),
         ("loss:\n  end_lambda: 2", "loss.end_lambda is 2"),
     ],
 )
@@ -77,8 +79,24 @@ def test_shipped_configs_load_by_name_from_any_folder(monkeypatch, tmp_path, nam
     assert build_config(read_settings(find_config(name)[1])).model.net == name.replace("quickstart", "stockfish-15.1")
 
 
+def test_the_recipe_loads():
+    config = build_config(read_settings(find_config("recipes/stockfish-19")[1]))
+    assert (config.run.steps, config.data.filters.soft_plies[2], config.optimizer.shared_dense_decay) == (
+        4_587_520,
+        25.5,
+        4e-5,
+    )
+
+
 def test_the_resolved_config_reads_back(tmp_path):
-    config = build_config({"data.train": ["é: [1]", "null"], "run.dir": "1e3", "optimizer.epsilon": 1e-9})
+    config = build_config(
+        {
+            "data.train": ["é: [1]", "null"],
+            "run.dir": "1e3",
+            "optimizer.epsilon": 1e-9,
+            "data.filters.piece_count_weights": [-1e-7, 1, 1, 1, 1],
+        }
+    )
     RunFolder(tmp_path).write_config(config)
     assert build_config(read_settings(tmp_path / "config.yaml")) == config
     assert settings_of(config).keys() == KEYS.keys()

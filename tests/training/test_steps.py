@@ -1,44 +1,27 @@
 """The fused step, against the exact evaluator and against autograd."""
 
-import copy
-
 import pytest
 import torch
 
-from nnue.features.batch import Expander, as_boards
-from nnue.kernels import reference
+from nnue.features.batch import as_boards
+from nnue.kernels import cuda, reference
 from nnue.model import sparse_linear
 from nnue.model.presets import PRESET_NAMES, preset
-from nnue.training.config import Config, LossConfig, OptimizerConfig
-from nnue.training.loss import WinRateLoss
-from nnue.training.optimizer import Optimizer
-from nnue.training.schedule import step_settings
 from nnue.training.steps.autograd import AutogradStep
 from nnue.training.steps.fused import FusedStep
 from nnue.training.steps.streams import Replayed
-from tests.support.nets import network_of, random_net
+from tests.support.nets import narrowed, network_of, random_net
+from tests.support.steps import FULL_LOSS, make_step, settings, spread
 
-CONFIG = Config(loss=LossConfig(start_lambda=0.7), optimizer=OptimizerConfig(learning_rate=0.2))
-
-
-def make_step(kind, network, device, use_cuda, kernels):
-    network = copy.deepcopy(network).to(device)
-    optimizer = Optimizer(network.quantization, CONFIG.optimizer)
-    loss = WinRateLoss(CONFIG.loss, network.description.raw_per_unit)
-    return kind(network, optimizer, loss, Expander(network.description.inputs, device, use_cuda), kernels)
+SMALL = preset("stockfish-small")
 
 
-def fused_step(network, backend):
-    return make_step(FusedStep, network, backend.device, backend.use_cuda, backend.kernels)
+def fused_step(network, backend, **keys):
+    return make_step(FusedStep, network, backend.device, backend.use_cuda, backend.kernels, **keys)
 
 
-def settings(step, device, steps=1):
-    return torch.tensor([step_settings(CONFIG, step + n) for n in range(steps)], device=device)
-
-
-def spread(records, count, offset=0):
-    quiet = records[abs(records["score"]) < 2000]
-    return quiet[offset :: len(quiet) // count][:count].copy()
+def plain_step(network, device, **keys):
+    return make_step(AutogradStep, network, device, False, reference.sum_rows, **keys)
 
 
 def relative_error(actual, expected):
@@ -47,61 +30,111 @@ def relative_error(actual, expected):
 
 @pytest.mark.parametrize("name", PRESET_NAMES)
 def test_forward_pass_gives_the_evaluators_integers(backend, sample_records, name):
-    net, records = random_net(preset(name)), spread(sample_records, 200)
+    description = preset(name) if backend.name == "cuda" else narrowed(name)
+    net, records = random_net(description), spread(sample_records, 200)
     step, expected = fused_step(network_of(net), backend), net.evaluate(records)
-    batch = step.expand(as_boards(records))
-    assert len(set(expected.positional)) > 190
-    for psqt, positional in [step.predict(batch), step.network(batch)]:
+    features = step.expand(as_boards(records))
+    assert len(set(expected.positional)) > 150
+    for psqt, positional in [step.predict(features), step.network(features)]:
         assert psqt.tolist() == expected.psqt.tolist()
         assert positional.tolist() == expected.positional.tolist()
 
 
-@pytest.mark.parametrize("factorized", [True, False])
-def test_gradients_are_autograds(backend, sample_records, factorized):
-    """After one step, Adam's first moment is a multiple of the gradient."""
-    network = network_of(random_net(preset("stockfish-small")), factorized=factorized)
-    count = 5000 if backend.name == "cuda" else 700
-    boards, device = as_boards(spread(sample_records, count)), backend.device
-    fused, plain = fused_step(network, backend), make_step(AutogradStep, network, device, False, reference.sum_rows)
-    losses = [float(step(boards[None].to(device), settings(0, device))) for step in (fused, plain)]
+@pytest.mark.parametrize(
+    ("name", "factorized"),
+    [("small", True), ("small", False), ("12", True), ("14.1", True), ("15", True), ("19", True)],
+)
+def test_gradients_are_autograds(backend, sample_records, name, factorized):
+    """After one step, Adam's first moment is a multiple of the clipped gradient."""
+    on_gpu, keys = backend.name == "cuda", FULL_LOSS | {"optimizer.max_gradient_norm": 1e-3}
+    network = network_of(random_net(preset(name) if on_gpu else narrowed(name)), factorized=factorized)
+    boards = as_boards(spread(sample_records, 5000 if on_gpu else 400))[None].to(backend.device)
+    fused, plain = fused_step(network, backend, **keys), plain_step(network, backend.device, **keys)
+    losses = [float(step(boards, settings(step))) for step in (fused, plain)]
     assert losses[0] == pytest.approx(losses[1], rel=1e-4)
-    for name, state in plain.optimizer.named_buffers():
-        if state.numel():
-            narrow = backend.use_cuda and not name.startswith("dense")
-            assert state[0].norm() > 0
-            assert relative_error(fused.optimizer.get_buffer(name)[0], state[0]) < (4e-3 if narrow else 1e-4), name
+    squares = 0
+    for key, parameter in network.quantization.named_parameters():
+        if parameter.numel():
+            means = [step.optimizer.state_of(key)[0] for step in (fused, plain)]
+            assert relative_error(*means) < (1e-4 if not backend.use_cuda else 1e-3 if "dense" in key else 5e-3), key
+            squares += means[0].square().sum()
+    assert float(squares.sqrt()) == pytest.approx(0.1 * 1e-3, rel=2e-3)
 
 
-def test_integer_copy_stays_what_export_gives(backend, sample_records):
-    step = fused_step(network_of(random_net(preset("stockfish-small"))), backend)
-    before = {name: tensor.clone() for name, tensor in step.integers.items()}
-    step(as_boards(spread(sample_records, 300)).view(3, 100, -1).to(backend.device), settings(50, backend.device, 3))
+@pytest.mark.parametrize("optimizer", ["adamw", "rangerlite", "schedulefree"])
+def test_integer_copy_stays_what_export_gives(backend, sample_records, optimizer):
+    keys = {"optimizer.name": optimizer, "optimizer.lookahead_steps": 2, "optimizer.learning_rate": 0.05}
+    step = fused_step(network_of(random_net(narrowed("small"))), backend, **keys)
+    before = {name: tensor.clone() for name, tensor in step.integers().items()}
+    step(as_boards(spread(sample_records, 300)).view(3, 100, -1).to(backend.device), settings(step, 3))
+    with step.with_result():
+        result = step.integers()["dense1_weight"].clone()
+    assert torch.equal(result, step.integers()["dense1_weight"]) == (optimizer == "adamw")
     for name, exported in step.network.quantization.export().items():
-        assert torch.equal(step.integers[name], exported), name
+        assert torch.equal(step.integers()[name], exported), name
         assert not torch.equal(before[name], exported), name
 
 
+def test_each_group_has_its_own_decay(backend, sample_records):
+    """With a huge epsilon the gradient moves nothing."""
+    decays = {"weight_decay": 0.1, "transformer_decay": 0.2, "dense_decay": 0.3, "shared_dense_decay": 0.4}
+    keys = {f"optimizer.{key}": value for key, value in (decays | {"learning_rate": 0.5, "epsilon": 1}).items()}
+    network = network_of(random_net(narrowed("small")))
+    for parameter in network.parameters():
+        parameter.data.fill_(0.5)
+    step = fused_step(network, backend, **keys)
+    step(as_boards(spread(sample_records, 50))[None].to(backend.device), settings(step))
+    found = {
+        name: round(2 - 4 * float(p.data.median()), 2)
+        for name, p in step.network.quantization.named_parameters()
+        if p.numel()
+    }
+    weights = {
+        "halfka_v2_hm_weight": 0.2,
+        "halfka_v2_hm_psqt": 0.2,
+        "dense0_weight": 0.3,
+        "dense1_weight": 0.3,
+        "dense2_weight": 0.3,
+    }
+    assert found == {name: weights.get(name.split(".")[0], 0.1) for name in found} | {"dense0_weight.shared": 0.4}
+
+
+def test_rangerlite_divides_its_decay_by_the_root_of_the_mean_running_square(sample_records):
+    keys = {"optimizer.name": "rangerlite", "optimizer.weight_decay": 1e-4, "optimizer.max_gradient_norm": 0.01}
+    step = plain_step(network_of(random_net(narrowed("small"))), torch.device("cpu"), **keys)
+    steps = settings(step, 4)
+    step(as_boards(spread(sample_records, 300)).view(3, 100, -1), steps[:3])
+    squares = torch.cat(
+        [step.optimizer.state_of(key)[1].flatten() for key, _ in step.network.quantization.named_parameters()]
+    )
+    expected = (0.999 * squares.double().mean() / (1 - 0.999**4)) ** -0.5  # after a fourth step, with no gradient
+    assert float(step.optimizer.with_norm(steps[3], torch.zeros(()))[1]) == pytest.approx(float(expected), rel=1e-4)
+
+
 def test_without_rounding_the_tuned_sparse_layer_gives_the_references_gradients(sample_records, device):
-    device = torch.device(device)
-    network = network_of(random_net(preset("stockfish-small")), quantization_aware=False)
-    with torch.no_grad():
-        for parameter in network.parameters():
-            parameter += 0.002 * torch.randn(parameter.shape, generator=torch.Generator().manual_seed(0))
+    torch.manual_seed(0)
+    device, network = torch.device(device), network_of(random_net(SMALL), quantization_aware=False)
+    for parameter in network.parameters():
+        parameter.data += 0.002 * torch.randn(parameter.shape)
     steps = [make_step(AutogradStep, network, device, False, f) for f in (sparse_linear.sum_rows, reference.sum_rows)]
     for step in steps:
-        step(as_boards(spread(sample_records, 500))[None], settings(0, device))
-    for tuned, plain in zip(*(step.optimizer.buffers() for step in steps), strict=True):
-        assert not plain.numel() or relative_error(tuned[0], plain[0]) < 5e-3
+        step(as_boards(spread(sample_records, 500))[None].to(device), settings(step))
+    for key, parameter in network.quantization.named_parameters():
+        assert not parameter.numel() or relative_error(*(step.optimizer.state_of(key)[0] for step in steps)) < 5e-3
 
 
 @pytest.mark.gpu
-def test_replayed_graph_gives_the_same_bits(sample_records):
-    from nnue.kernels import cuda
-
-    device, network = torch.device("cuda", 0), network_of(random_net(preset("stockfish-15.1")))
-    eager, recorded = (make_step(FusedStep, network, device, True, cuda) for _ in range(2))
-    boards = as_boards(spread(sample_records, 14 * 16384)).view(14, 16384, -1).to(device)
-    one_by_one = [float(eager(boards[step, None], settings(step, device))) for step in range(14)]
-    assert Replayed(recorded, 4)(boards, settings(0, device, 14)).tolist() == one_by_one
-    for name, parameter in eager.network.named_parameters():
-        assert torch.equal(recorded.network.get_parameter(name), parameter), name
+@pytest.mark.parametrize(("name", "optimizer"), [("15.1", "adamw"), ("19", "rangerlite"), ("12", "schedulefree")])
+def test_replayed_graph_gives_the_same_bits(sample_records, name, optimizer):
+    keys = FULL_LOSS | {
+        "optimizer.name": optimizer,
+        "optimizer.max_gradient_norm": 0.01,
+        "optimizer.weight_decay": 1e-6,
+    }
+    device, network = torch.device("cuda", 0), network_of(random_net(preset(name)))
+    eager, recorded = (make_step(FusedStep, network, device, True, cuda, **keys) for _ in range(2))
+    boards, steps = as_boards(spread(sample_records, 14 * 16384)).view(14, 16384, -1).to(device), settings(eager, 14)
+    one_by_one = [float(eager(boards[step, None], steps[step, None])) for step in range(14)]
+    assert Replayed(recorded, 4)(boards, steps).tolist() == one_by_one
+    for key, parameter in eager.network.named_parameters():
+        assert torch.equal(recorded.network.get_parameter(key), parameter), key

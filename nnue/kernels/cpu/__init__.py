@@ -3,13 +3,14 @@
 from nnue.kernels.cpu.first_layer import first_layer_backward, first_layer_forward
 from nnue.kernels.cpu.sum_by_row import gradient_type, sort_entries, sum_by_row
 from nnue.kernels.cpu.sum_rows import accumulate, sum_rows
-from nnue.kernels.cpu.update import update
+from nnue.kernels.cpu.update import gradient_squares, update
 from nnue.kernels.reference import group_by_bucket
 
 __all__ = [
     "accumulate",
     "first_layer_backward",
     "first_layer_forward",
+    "gradient_squares",
     "gradient_type",
     "group_by_bucket",
     "sort_entries",

@@ -23,11 +23,15 @@ def gradient_type(device: torch.device) -> torch.dtype:
 
 
 @jit
-def _sort_entries(indices: np.ndarray, values: np.ndarray | None, rows: int) -> Entries:
+def _sort_entries(indices: np.ndarray, values: np.ndarray | None, rows: int, packed: bool) -> Entries:
     samples, slots = indices.shape
     cursors = np.zeros(rows + 1, np.int64)
-    for row in indices.ravel():
-        cursors[row] += 1  # padding lands on the bias's count, which is set next
+    for sample in range(samples):
+        for row in indices[sample]:
+            if row >= 0:
+                cursors[row] += 1
+            elif packed:
+                break
     cursors[rows] = samples
     location, run_starts, runs = np.empty(rows + 1, np.int32), np.zeros(rows + 2, np.int64), 0
     for row in range(rows + 1):
@@ -45,6 +49,8 @@ def _sort_entries(indices: np.ndarray, values: np.ndarray | None, rows: int) -> 
                 run_samples[cursors[row]] = sample
                 run_values[cursors[row]] = 1 if values is None else values[sample, slot]
                 cursors[row] += 1
+            elif packed:
+                break
     return Entries(run_starts[: runs + 1], run_samples, run_values, location)
 
 
@@ -61,9 +67,11 @@ def _sum_by_row(start: int, stop: int, entries: Entries, gradient: np.ndarray, s
                     total[column] += value * row[column]
 
 
-def sort_entries(indices: Tensor, values: Tensor | None, rows: int, dtype: torch.dtype) -> Entries:
-    """All that `sum_by_row` needs to know of a batch."""
-    return _sort_entries(indices.numpy(), None if values is None else values.detach().numpy(), rows)
+def sort_entries(
+    indices: Tensor, values: Tensor | None, rows: int, dtype: torch.dtype, packed: bool = False
+) -> Entries:
+    """All that `sum_by_row` needs to know of a batch. See `sum_rows` for `packed`."""
+    return _sort_entries(indices.numpy(), None if values is None else values.detach().numpy(), rows, packed)
 
 
 def sum_by_row(entries: Entries, gradient: Tensor) -> RowSums:

@@ -9,8 +9,12 @@ from nnue.kernels.cpu.launch import launch
 
 
 @inline
-def _add_rows(sums: np.ndarray, table: np.ndarray, indices: np.ndarray, values: np.ndarray | None, sample: int) -> None:
+def _add_rows(
+    sums: np.ndarray, table: np.ndarray, indices: np.ndarray, values: np.ndarray | None, sample: int, packed: bool
+) -> None:
     for slot in range(indices.shape[1]):
+        if packed and indices[sample, slot] < 0:
+            break
         if indices[sample, slot] >= 0:
             row = table[indices[sample, slot]]
             if values is None:
@@ -24,10 +28,16 @@ def _add_rows(sums: np.ndarray, table: np.ndarray, indices: np.ndarray, values: 
 
 @jit
 def _sum_rows(
-    start: int, stop: int, table: np.ndarray, indices: np.ndarray, values: np.ndarray | None, sums: np.ndarray
+    start: int,
+    stop: int,
+    table: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray | None,
+    packed: bool,
+    sums: np.ndarray,
 ) -> None:
     for sample in range(start, stop):
-        _add_rows(sums[sample], table, indices, values, sample)
+        _add_rows(sums[sample], table, indices, values, sample, packed)
 
 
 @jit
@@ -38,21 +48,26 @@ def _accumulate(
     for sample in range(start, stop):
         for column in range(len(sums)):
             sums[column] = bias[column]
-        _add_rows(sums, table, indices, None, sample)
+        _add_rows(sums, table, indices, None, sample, True)
         row = clamped[sample]
         for column in range(len(sums)):
             row[column] = min(max(sums[column], np.int16(0)), top)
 
 
-def sum_rows(table: Tensor, indices: Tensor, values: Tensor | None, bias: Tensor | None) -> Tensor:
-    """[samples, width] sums of a float32 or int32 table. Indices are int32 [samples, slots], in range or -1."""
+def sum_rows(
+    table: Tensor, indices: Tensor, values: Tensor | None, bias: Tensor | None, packed: bool = False
+) -> Tensor:
+    """[samples, width] sums of a float32 or int32 table.
+
+    Indices are int32 [samples, slots], in range or -1. `packed` promises that no index follows a -1.
+    """
     sums = table.new_zeros(len(indices), table.shape[1]) if bias is None else bias.repeat(len(indices), 1)
-    launch(_sum_rows, len(indices), indices.numel() * table.shape[1], table, indices, values, sums)
+    launch(_sum_rows, len(indices), indices.numel() * table.shape[1], table, indices, values, packed, sums)
     return sums
 
 
 def accumulate(table: Tensor, indices: Tensor, bias: Tensor, ceiling: int) -> Tensor:
-    """The sums of an int16 table, clamped to 0..`ceiling`, as uint8."""
+    """The sums of an int16 table, clamped to 0..`ceiling`, as uint8. The indices must be packed."""
     clamped = torch.empty(len(indices), table.shape[1], dtype=torch.uint8)
     launch(_accumulate, len(indices), indices.numel() * table.shape[1], table, indices, bias, ceiling, clamped)
     return clamped

@@ -1,82 +1,171 @@
-"""The optimizer, the clip, the factorizer's merge and the rounding, in one pass over a tensor."""
+"""The optimizer, the clip, the factorizer's merge and the rounding, in one pass over a tensor.
+
+Gradients are with respect to a tensor's integers.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from nnue.jit import inline, jit
+from nnue.jit import inline, jit, jit_sums
 from nnue.kernels.cpu.launch import flat, launch
-from nnue.kernels.shapes import ABSENT, AdamW, RowSums, Trained
+from nnue.kernels.shapes import ABSENT, RANGER_LITE, SCHEDULE_FREE, RowSums, Rule, Trained
 
+_ZERO, _ONE = np.float32(0), np.float32(1)
 _NEGLIGIBLE = np.float32(1e-30)  # an absent row's moments are zeroed here, as denormal numbers are many times slower
 
 
+class _Gradient(NamedTuple):
+    members: np.ndarray
+    group_starts: np.ndarray
+    sums: np.ndarray  # flat
+    stride: int
+    location: np.ndarray
+    zeros: np.ndarray  # one row
+
+
 @inline
-def _adamw(
-    weight: np.ndarray, state: np.ndarray, row: int, gradient: np.ndarray, offset: np.ndarray, constants: np.ndarray
+def _gradient_of(gradient: _Gradient, row: int) -> np.ndarray:
+    place = gradient.location[row]
+    return gradient.zeros if place == ABSENT else gradient.sums[place * gradient.stride :]
+
+
+@inline
+def _sum_members(total: np.ndarray, gradient: _Gradient, rows: np.ndarray) -> None:
+    """A shared row's gradient is the sum of its members'."""
+    total[:] = 0
+    for row in rows:
+        if gradient.location[row] != ABSENT:
+            values = _gradient_of(gradient, row)
+            for column in range(len(total)):
+                total[column] += values[column]
+
+
+@inline
+def _running(mean: np.float32, value: np.float32, beta: np.float32) -> np.float32:
+    mean += (_ONE - beta) * (value - mean)
+    return mean if abs(mean) > _NEGLIGIBLE else _ZERO
+
+
+@inline
+def _move(
+    kind: int,
+    weights: np.ndarray,
+    state: np.ndarray,
+    row: int,
+    decay: np.float32,
+    gradient: np.ndarray,
+    offset: np.ndarray,
+    constants: np.ndarray,
+    fast: np.ndarray,
 ) -> None:
-    """Move one row, keeping weight + offset within the limits."""
-    scale, low, high, beta1, beta2, epsilon, weight_decay, learning_rate, first, second = constants[:10]
-    weights, means, squares, zero, one = weight[row], state[0, row], state[1, row], np.float32(0), np.float32(1)
-    for column in range(len(weights)):
-        slope = gradient[column] * scale
-        mean = means[column] + (one - beta1) * (slope - means[column])
-        square = squares[column] + (one - beta2) * (slope * slope - squares[column])
-        means[column] = mean if abs(mean) > _NEGLIGIBLE else zero
-        squares[column] = square if square > _NEGLIGIBLE else zero
-        move = mean * first / (np.sqrt(square * second) + epsilon)
-        moved = weights[column] - learning_rate * (move + weight_decay * weights[column])
-        weights[column] = min(max(moved, low - offset[column]), high - offset[column])
+    """Move one row. `fast` gets its weights before any blending; with `offset`, those are kept within the limits."""
+    scale, low, high, beta1, beta2, epsilon = constants[:6]
+    gradient_scale, decay_scale, learning_rate, first_correction, second_correction, blend, even = constants[6:13]
+    scale, decay, columns = scale * gradient_scale, decay * decay_scale, range(len(weights))
+    swapped = kind == RANGER_LITE and even > 0
+    first, squares, last = state[2 if swapped else 0, row], state[1, row], state[-1, row]
+    for column in columns:
+        fast[column] = slope = gradient[column] * scale
+        squares[column] = _running(squares[column], slope * slope, beta2)
+    if kind == RANGER_LITE:
+        other = state[0 if swapped else 2, row]
+        for column in columns:
+            first[column] = mean = _running(first[column], fast[column], beta1 * beta1)
+            fast[column] = (mean + mean - other[column]) * np.float32(5**-0.5) * first_correction
+    elif kind != SCHEDULE_FREE:
+        for column in columns:
+            first[column] = mean = _running(first[column], fast[column], beta1)
+            fast[column] = mean * first_correction
+    start = first if kind == SCHEDULE_FREE else weights
+    for column in columns:
+        step = fast[column] / (np.sqrt(squares[column] * second_correction) + epsilon) + decay * weights[column]
+        fast[column] = min(max(start[column] - learning_rate * step, low - offset[column]), high - offset[column])
+    for column in columns:
+        start[column] = fast[column]
+    if blend > 0:
+        kept = beta1 if kind == SCHEDULE_FREE else _ONE
+        for column in columns:
+            last[column] = slow = last[column] + blend * (fast[column] - last[column])
+            weights[column] = slow + (_ONE - kept) * (fast[column] - slow)
 
 
 @jit
 def _update(
     start: int,
     stop: int,
+    gradient: _Gradient,
     own: np.ndarray,
     own_state: np.ndarray,
+    own_decay: np.float32,
     shared: np.ndarray,
     shared_state: np.ndarray,
-    members: np.ndarray,
-    group_starts: np.ndarray,
-    gradients: np.ndarray,
-    stride: int,
-    location: np.ndarray,
+    shared_decay: np.float32,
+    kind: int,
     constants: np.ndarray,
     integers: np.ndarray,
 ) -> None:
-    width, scale = own.shape[1], constants[0]
-    zeros, total = np.zeros(width, np.float32), np.empty(width, np.float32)
+    zeros, scale = gradient.zeros, constants[0]
+    total, shared_fast, own_fast = np.empty_like(zeros), np.empty_like(zeros), np.empty_like(zeros)
     for group in range(start, stop):
-        rows, offset = members[group_starts[group] : group_starts[group + 1]], zeros
-        if group < len(shared):  # the shared row's gradient is the sum of its members'
-            total[:] = 0
-            for row in rows:
-                if location[row] != ABSENT:
-                    gradient = gradients[location[row] * stride :]
-                    for column in range(width):
-                        total[column] += gradient[column]
-            _adamw(shared, shared_state, group, total, zeros, constants)
-            offset = shared[group]
-        for row in rows:
-            gradient = zeros if location[row] == ABSENT else gradients[location[row] * stride :]
-            _adamw(own, own_state, row, gradient, offset, constants)
+        rows, offset, fast_offset = (
+            gradient.members[gradient.group_starts[group] : gradient.group_starts[group + 1]],
+            zeros,
+            zeros,
+        )
+        if group < len(shared):
+            _sum_members(total, gradient, rows)
+            offset, fast_offset = shared[group], shared_fast
+            _move(kind, offset, shared_state, group, shared_decay, total, zeros, constants, shared_fast)
+        for member in rows:
+            row = np.int64(member)
             weights, rounded = own[row], integers[row]
-            for column in range(width):
+            _move(
+                kind, weights, own_state, row, own_decay, _gradient_of(gradient, row), fast_offset, constants, own_fast
+            )
+            for column in range(len(weights)):
                 rounded[column] = np.int32(np.rint((weights[column] + offset[column]) * scale))
 
 
-def update(tensor: Trained, gradient: RowSums | Tensor, rule: AdamW, settings: Tensor, integers: Tensor) -> None:
-    """Take one step, given the gradient with respect to the tensor's integers, and write the new ones."""
-    own = tensor.own
-    sums, location = (
-        gradient if isinstance(gradient, RowSums) else (gradient, torch.arange(len(own), dtype=torch.int32))
-    )
-    constants = np.array([tensor.scale, tensor.low, tensor.high, *rule, *settings.tolist()], np.float32)
+@jit_sums
+def _squares(start: int, stop: int, gradient: _Gradient, shared_rows: int, squares: np.ndarray) -> None:
+    total = np.empty_like(gradient.zeros)
+    for group in range(start, stop):
+        rows, found = gradient.members[gradient.group_starts[group] : gradient.group_starts[group + 1]], _ZERO
+        _sum_members(total, gradient, rows[: len(rows) * (group < shared_rows)])
+        for values in [total, *[_gradient_of(gradient, row) for row in rows]]:
+            for column in range(len(total)):
+                found += values[column] * values[column]
+        squares[group] = found
+
+
+def _as_arrays(tensor: Trained, gradient: RowSums | Tensor) -> _Gradient:
+    rows, width = tensor.own.weight.shape
+    sums, location = gradient if isinstance(gradient, RowSums) else (gradient, torch.arange(rows, dtype=torch.int32))
+    members, starts = (each.numpy() for each in tensor.groups)
+    return _Gradient(members, starts, flat(sums).numpy(), sums.stride(0), location.numpy(), np.zeros(width, np.float32))
+
+
+def update(tensor: Trained, gradient: RowSums | Tensor, rule: Rule, settings: Tensor, integers: Tensor) -> None:
+    """Take one step, and write the tensor's new integers."""
+    own = tensor.own.weight
+    parts = [each for part in (tensor.own, tensor.shared) for each in (part.weight, part.state, np.float32(part.decay))]
+    constants = np.array([tensor.scale, tensor.low, tensor.high, *rule[1:], *settings.tolist()], np.float32)
+    arguments = _as_arrays(tensor, gradient), *parts, rule.kind, constants, integers.view(own.shape)
+    launch(_update, len(tensor.groups.starts) - 1, own.numel(), *arguments)
+
+
+def gradient_squares(tensor: Trained, gradient: RowSums | Tensor) -> Tensor:
+    """Numbers whose sum is the squared norm of the gradient with respect to the tensor's two float parameters."""
+    squares = torch.empty(len(tensor.groups.starts) - 1)
     launch(
-        _update,
-        len(tensor.groups.starts) - 1,
-        own.numel(),
-        *(own, tensor.own_state, tensor.shared, tensor.shared_state, *tensor.groups),
-        *(flat(sums), sums.stride(0), location, constants, integers.view(own.shape)),
+        _squares,
+        len(squares),
+        tensor.own.weight.numel(),
+        _as_arrays(tensor, gradient),
+        len(tensor.shared.weight),
+        squares,
     )
+    return squares * tensor.scale**2

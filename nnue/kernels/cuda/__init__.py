@@ -4,12 +4,13 @@ from nnue.kernels.cuda.first_layer import first_layer_backward, first_layer_forw
 from nnue.kernels.cuda.group_by_bucket import group_by_bucket
 from nnue.kernels.cuda.sum_by_row import gradient_type, sort_entries, sum_by_row
 from nnue.kernels.cuda.sum_rows import accumulate, sum_rows
-from nnue.kernels.cuda.update import update
+from nnue.kernels.cuda.update import gradient_squares, update
 
 __all__ = [
     "accumulate",
     "first_layer_backward",
     "first_layer_forward",
+    "gradient_squares",
     "gradient_type",
     "group_by_bucket",
     "sort_entries",

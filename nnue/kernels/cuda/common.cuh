@@ -36,7 +36,3 @@ template <int N> struct alignas(2 * N) Pack<Bf16, N> {
         return pack;
     }
 };
-
-struct StepSettings {  // nnue.kernels.shapes.StepSettings
-    float learning_rate, first_correction, second_correction, score_weight;
-};

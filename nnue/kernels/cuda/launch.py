@@ -74,8 +74,6 @@ class Kernel:
         device = next(argument.device for argument in arguments if isinstance(argument, Tensor))
         with cupy.cuda.Device(device.index), cupy.cuda.Stream.from_external(torch.cuda.current_stream(device)):
             function = _module(self.source, self.options).get_function(self.name)
-            if shared_bytes > 48 << 10:
-                function.max_dynamic_shared_size_bytes = shared_bytes
             function(grid, block, tuple(map(c_value, arguments)), shared_mem=shared_bytes)
 
     def over(self, threads: int, *arguments: Argument, shared_bytes: int = 0) -> None:

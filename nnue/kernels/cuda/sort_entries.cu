@@ -5,42 +5,61 @@
 // in which order, so the sums don't vary. To put a run in order cheaply, samples are cut into segments, and an entry
 // is ranked only among those of its cell: the same row in the same segment.
 //
-// The kernels run in the order they stand here. Options: GRADIENT, HAS_VALUES.
+// The kernels run in the order they stand here. Options: GRADIENT, HAS_VALUES, and PACKED if padding only comes last.
 #include "common.cuh"
 #include "tally.cuh"
 
 // Eight classes to each power of two, the longest runs in class 0.
 __device__ int size_class(int entries) { return SIZE_CLASSES - 1 - ((__float_as_uint((float)entries) >> 20) - 127 * 8); }
 
+// The three kernels that look at entries give a warp to each sample.
+struct Sample {
+    int number, first, end;
+    size_t cells;  // where its segment's start
+
+    __device__ Sample(int slots, int segment_samples, int rows)
+        : number(thread_index() / WARP), first(number * slots), end(first + slots),
+          cells((size_t)(number / segment_samples) * rows) {}
+
+    template <typename Visit> __device__ void each_entry(const int* indices, Visit visit) const {
+        for (int entry = first + threadIdx.x % WARP; entry < end; entry += WARP) {
+            if (indices[entry] != NO_ROW) visit(entry, indices[entry]);
+            else if (PACKED) break;
+        }
+    }
+};
+
 extern "C" __global__ void count_entries(const int* __restrict__ indices,
-                                         int* cells,     // [segments + 1, rows], zeros
-                                         int* arrivals,  // [entries]: each one's place in its cell
-                                         int entries, int segment_entries, int rows) {
-    const size_t entry = thread_index();
-    if (entry >= entries || indices[entry] == NO_ROW) return;
-    arrivals[entry] = atomicAdd(&cells[(size_t)((int)entry / segment_entries) * rows + indices[entry]], 1);
+                                         int* cells,  // [segments + 1, rows], zeros
+                                         int samples, int slots, int segment_samples, int rows) {
+    const Sample sample(slots, segment_samples, rows);
+    if (sample.number < samples) sample.each_entry(indices, [&](int, int row) { atomicAdd(&cells[sample.cells + row], 1); });
 }
 
-// Turns the cells' counts into their starts. The extra segment gets each run's end.
-extern "C" __global__ void place_runs(int* cells, Tally* tally, int* location, int segments, int rows) {
+// Turns the cells' counts into their ends. Filling them from there down then leaves their starts.
+extern "C" __global__ void place_runs(int* cells, Tally* tally,
+                                      int4* runs_by_row,  // start, end, row, place in its class
+                                      int segments, int rows) {
     const size_t row = thread_index();
     if (row >= rows) return;
     int length = 0;
+#pragma unroll 8
     for (int segment = 0; segment < segments; ++segment) length += cells[(size_t)segment * rows + row];
-    location[row] = length ? atomicAdd(&tally->rows_in_class[size_class(length)], 1) : NO_ROW;
-    if (!length) return;
-    int start = atomicAdd(&tally->entries, length);
-    for (int segment = 0; segment <= segments; ++segment) {
-        const int count = cells[(size_t)segment * rows + row];
-        cells[(size_t)segment * rows + row] = start;
-        start += count;
+    int end = length ? atomicAdd(&tally->entries, length) : 0;
+    runs_by_row[row] = make_int4(end, end + length, row, length ? atomicAdd(&tally->rows_in_class[size_class(length)], 1) : 0);
+    for (int first = 0; length && first <= segments; first += 8) {
+        int counts[8];  // loaded together, as the stores below would make each load wait
+#pragma unroll
+        for (int k = 0; k < 8; ++k) counts[k] = first + k < segments ? cells[(size_t)(first + k) * rows + row] : 0;
+#pragma unroll
+        for (int k = 0; k < 8; ++k)
+            if (first + k <= segments) cells[(size_t)(first + k) * rows + row] = end += counts[k];
     }
 }
 
 // Lists the rows from the longest run to the shortest. Whole classes are hot while they fit: slot 0 is the bias's.
-extern "C" __global__ void order_rows(const int* __restrict__ cells, Tally* tally, int* location,
-                                      int4* runs,  // start, end, row
-                                      int segments, int rows, int hot_slots) {
+extern "C" __global__ void order_rows(const int4* __restrict__ runs_by_row, Tally* tally, int* location, int4* runs,
+                                      int rows, int hot_slots) {
     __shared__ int through[SIZE_CLASSES];  // the rows up to and including a class
     through[threadIdx.x] = tally->rows_in_class[threadIdx.x];
     for (int step = 1; step < SIZE_CLASSES; step *= 2) {
@@ -53,10 +72,12 @@ extern "C" __global__ void order_rows(const int* __restrict__ cells, Tally* tall
     if (blockIdx.x == 0 && through[threadIdx.x] < hot_slots) atomicMax(&tally->hot_rows, through[threadIdx.x]);
     const size_t row = thread_index();
     if (row == 0) tally->present_rows = through[SIZE_CLASSES - 1];
-    if (row >= rows || location[row] == NO_ROW) return;
-    const int start = cells[row], end = cells[(size_t)segments * rows + row];
-    const int place = through[size_class(end - start)] - 1 - location[row];
-    runs[place] = make_int4(start, end, row, 0);
+    if (row >= rows) return;
+    const int4 run = runs_by_row[row];
+    location[row] = NO_ROW;
+    if (run.x == run.y) return;
+    const int place = through[size_class(run.y - run.x)] - 1 - run.w;
+    runs[place] = run;
     location[row] = hot_slots + place;
 }
 
@@ -72,49 +93,47 @@ extern "C" __global__ void place_hot_rows(const int4* __restrict__ runs, const T
     if (lane == 0) location[runs[place].z] = 1 + below;
 }
 
-// A warp a sample: hot entries go to its row of the matrix, the others to their cells.
-extern "C" __global__ void scatter_entries(const int* __restrict__ indices, const float* __restrict__ values,
-                                           const int* __restrict__ cells, const int* __restrict__ arrivals,
+// Hot entries go to their sample's row of the matrix, the others to their cells.
+extern "C" __global__ void scatter_entries(const int* __restrict__ indices, const float* __restrict__ values, int* cells,
                                            const int* __restrict__ location,
                                            Pack<GRADIENT, 8>* matrix,  // [samples, hot_slots]
-                                           int* unordered, int samples, int slots, int segment_entries, int rows,
+                                           int* unordered, int samples, int slots, int segment_samples, int rows,
                                            int hot_slots) {
     extern __shared__ float4 dynamic_shared[];
-    const int sample = thread_index() / WARP, lane = threadIdx.x % WARP;
-    if (sample >= samples) return;
+    const Sample sample(slots, segment_samples, rows);
+    const int lane = threadIdx.x % WARP;
+    if (sample.number >= samples) return;
     float* hot = (float*)dynamic_shared + threadIdx.x / WARP * hot_slots;
-    for (int slot = lane; slot < hot_slots; slot += WARP) hot[slot] = slot == 0;
+    for (int slot = 4 * lane; slot < hot_slots; slot += 4 * WARP) *(float4*)(hot + slot) = make_float4(slot == 0, 0, 0, 0);
     __syncwarp();
-    const int first = sample * slots;
-    const int* cell_starts = cells + (size_t)(first / segment_entries) * rows;
-    for (int entry = first + lane; entry < first + slots; entry += WARP) {
-        const int row = indices[entry];
-        if (row == NO_ROW) continue;
-        if (location[row] >= hot_slots) unordered[cell_starts[row] + arrivals[entry]] = entry;
+    sample.each_entry(indices, [&](int entry, int row) {
+        if (location[row] >= hot_slots) unordered[atomicAdd(&cells[sample.cells + row], -1) - 1] = entry;
         else if (!HAS_VALUES) atomicAdd(&hot[location[row]], 1.f);  // exact, so the order doesn't matter
-    }
+    });
     if (HAS_VALUES)  // each slot belongs to one lane, which adds its values in order
-        for (int entry = first; entry < first + slots; ++entry) {
+        for (int entry = sample.first; entry < sample.end; ++entry) {
             const int slot = indices[entry] == NO_ROW ? hot_slots : location[indices[entry]];
             if (slot < hot_slots && slot % WARP == lane) hot[slot] += values[entry];
         }
     __syncwarp();
     for (int part = lane; part < hot_slots / 8; part += WARP) {
         const Pack<float, 8> counts = ((const Pack<float, 8>*)hot)[part];
-        matrix[(size_t)sample * (hot_slots / 8) + part] = Pack<GRADIENT, 8>::of(counts.at);
+        matrix[(size_t)sample.number * (hot_slots / 8) + part] = Pack<GRADIENT, 8>::of(counts.at);
     }
 }
 
 extern "C" __global__ void order_entries(const int* __restrict__ indices, const float* __restrict__ values,
                                          const int* __restrict__ cells, const int* __restrict__ location,
                                          const int* __restrict__ unordered, int* run_samples, float* run_values,
-                                         int entries, int slots, int segment_entries, int rows, int hot_slots) {
-    if (thread_index() >= entries) return;
-    const int entry = thread_index(), row = indices[entry];
-    if (row == NO_ROW || location[row] < hot_slots) return;
-    const int* cell = cells + (size_t)(entry / segment_entries) * rows + row;
-    int place = cell[0];
-    for (int other = cell[0]; other < cell[rows]; ++other) place += unordered[other] < entry;
-    run_samples[place] = entry / slots;
-    if (HAS_VALUES) run_values[place] = values[entry];
+                                         int samples, int slots, int segment_samples, int rows, int hot_slots) {
+    const Sample sample(slots, segment_samples, rows);
+    if (sample.number >= samples) return;
+    sample.each_entry(indices, [&](int entry, int row) {
+        if (location[row] < hot_slots) return;
+        const int start = cells[sample.cells + row], end = cells[sample.cells + rows + row];
+        int place = start;
+        for (int other = start; other < end; ++other) place += unordered[other] < entry;
+        run_samples[place] = sample.number;
+        if (HAS_VALUES) run_values[place] = values[entry];
+    });
 }

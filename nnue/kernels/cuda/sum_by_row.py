@@ -12,7 +12,7 @@ from nnue.kernels.shapes import RowSums
 _TALLY_INTS = BLOCK + 4
 _SEGMENT_SAMPLES = 2048
 _TILE_COLUMNS = 16  # in vectors
-_HOT_SLOTS = {torch.bfloat16: 512, torch.float32: 128}  # fewer without tensor cores
+_HOT_SLOTS, _HOT_SLOTS_FLOAT32 = 512, 128
 
 
 class Entries(NamedTuple):
@@ -29,34 +29,38 @@ def gradient_type(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if torch.cuda.get_device_capability(device) >= (8, 0) else torch.float32
 
 
-def sort_entries(indices: Tensor, values: Tensor | None, rows: int, dtype: torch.dtype) -> Entries:
-    """All that `sum_by_row` needs to know of a batch, for gradients of type `dtype`."""
+def _hot_slots(rows: int, slots: int, dtype: torch.dtype) -> int:
+    """Fewer without tensor cores, and more for long lists, whose frequent rows are many."""
+    wanted = _HOT_SLOTS_FLOAT32 if dtype == torch.float32 else _HOT_SLOTS * (2 if slots > 64 else 1)
+    return min(wanted, round_up(rows + 1, 8))
+
+
+def sort_entries(
+    indices: Tensor, values: Tensor | None, rows: int, dtype: torch.dtype, packed: bool = False
+) -> Entries:
+    """All that `sum_by_row` needs to know of a batch, for gradients of type `dtype`. See `sum_rows` for `packed`."""
     assert indices.is_contiguous() and indices.dtype == torch.int32
     (samples, slots), entries = indices.shape, indices.numel()
-    hot_slots = min(_HOT_SLOTS[dtype], round_up(rows + 1, 8))
+    hot_slots = _hot_slots(rows, slots, dtype)
     segments = max(1, min(samples // _SEGMENT_SAMPLES, 4 * entries // rows))  # cells cost no more than entries
-    segment_entries = divide_up(samples, segments) * slots
 
     tally, cells = indices.new_zeros(_TALLY_INTS + (segments + 1) * rows).tensor_split([_TALLY_INTS])
-    arrivals, unordered, run_samples = (indices.new_empty(entries) for _ in range(3))
+    unordered, run_samples = indices.new_empty(entries), indices.new_empty(entries)
     run_values = None if values is None else torch.empty_like(values)
-    location, runs = indices.new_empty(rows + 1), indices.new_empty(min(rows, entries), 4)
+    location, runs_by_row, runs = (indices.new_empty(shape) for shape in (rows + 1, (rows, 4), (min(rows, entries), 4)))
     matrix = indices.new_empty(samples, hot_slots, dtype=dtype)
 
-    step = partial(kernel, FOLDER / "sort_entries.cu", GRADIENT=C_TYPES[dtype], HAS_VALUES=values is not None)
-    sizes = slots, segment_entries, rows, hot_slots
-    step("count_entries").over(entries, indices, cells, arrivals, entries, segment_entries, rows)
-    step("place_runs").over(rows, cells, tally, location, segments, rows)
-    step("order_rows").over(rows, cells, tally, location, runs, segments, rows, hot_slots)
+    step = partial(
+        kernel, FOLDER / "sort_entries.cu", GRADIENT=C_TYPES[dtype], HAS_VALUES=values is not None, PACKED=packed
+    )
+    warps, sizes = samples * WARP, (samples, slots, divide_up(samples, segments), rows)
+    step("count_entries").over(warps, indices, cells, *sizes)
+    step("place_runs").over(rows, cells, tally, runs_by_row, segments, rows)
+    step("order_rows").over(rows, runs_by_row, tally, location, runs, rows, hot_slots)
     step("place_hot_rows").over(hot_slots * WARP, runs, tally, location, rows)
-    step("scatter_entries").over(
-        samples * WARP,
-        *(indices, values, cells, arrivals, location, matrix, unordered, samples, *sizes),
-        shared_bytes=4 * hot_slots * BLOCK // WARP,
-    )
-    step("order_entries").over(
-        entries, indices, values, cells, location, unordered, run_samples, run_values, entries, *sizes
-    )
+    lists, staging = (indices, values, cells, location), 4 * hot_slots * BLOCK // WARP
+    step("scatter_entries").over(warps, *lists, matrix, unordered, *sizes, hot_slots, shared_bytes=staging)
+    step("order_entries").over(warps, *lists, unordered, run_samples, run_values, *sizes, hot_slots)
     return Entries(matrix, runs, tally, run_samples, run_values, location)
 
 

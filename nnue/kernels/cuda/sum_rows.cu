@@ -1,5 +1,5 @@
 // The sparse layer's forward pass: for each sample, the bias plus its rows of the table.
-// Options: WEIGHT, VECTOR, HAS_VALUES, and CLAMPED for the feature transformer's form.
+// Options: WEIGHT, VECTOR, HAS_VALUES, PACKED if padding only comes last, and CLAMPED for the feature transformer's form.
 #include "common.cuh"
 
 #if CLAMPED
@@ -45,7 +45,7 @@ extern "C" __global__ void sum_rows(const Row* __restrict__ table,              
     table += column;
     for (int quad = 0; quad < quads; ++quad) {
         const Pack<int, 4> index = indices[sample * quads + quad];
-        if (CLAMPED && index.at[0] == NO_ROW) break;  // the transformer's lists are padded at the end only
+        if (PACKED && index.at[0] == NO_ROW) break;
         Pack<float, 4> value = {};
         if (HAS_VALUES) value = values[sample * quads + quad];
         Row rows[4] = {};

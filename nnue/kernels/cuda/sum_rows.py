@@ -16,7 +16,13 @@ def _in_quads(tensor: Tensor, filler: int) -> Tensor:
 
 
 def _launch(
-    table: Tensor, indices: Tensor, values: Tensor | None, bias: Tensor | None, results: Tensor, ceiling: int
+    table: Tensor,
+    indices: Tensor,
+    values: Tensor | None,
+    bias: Tensor | None,
+    results: Tensor,
+    packed: bool,
+    ceiling: int,
 ) -> Tensor:
     assert table.is_contiguous() and indices.is_contiguous() and indices.dtype == torch.int32
     indices, values = _in_quads(indices, -1), None if values is None else _in_quads(values, 0)
@@ -27,6 +33,7 @@ def _launch(
         "WEIGHT": C_TYPES[table.dtype],
         "VECTOR": vector,
         "HAS_VALUES": values is not None,
+        "PACKED": packed,
         "CLAMPED": ceiling > 0,
     }
     kernel(FOLDER / "sum_rows.cu", "sum_rows", "", **options)(
@@ -38,14 +45,19 @@ def _launch(
     return results
 
 
-def sum_rows(table: Tensor, indices: Tensor, values: Tensor | None, bias: Tensor | None) -> Tensor:
-    """[samples, width] sums of a float32 or int32 table. Indices are int32 [samples, slots], in range or -1."""
-    return _launch(table, indices, values, bias, table.new_empty(len(indices), table.shape[1]), 0)
+def sum_rows(
+    table: Tensor, indices: Tensor, values: Tensor | None, bias: Tensor | None, packed: bool = False
+) -> Tensor:
+    """[samples, width] sums of a float32 or int32 table.
+
+    Indices are int32 [samples, slots], in range or -1. `packed` promises that no index follows a -1.
+    """
+    return _launch(table, indices, values, bias, table.new_empty(len(indices), table.shape[1]), packed, 0)
 
 
 def accumulate(table: Tensor, indices: Tensor, bias: Tensor, ceiling: int) -> Tensor:
-    """The sums of an int16 table, clamped to 0..`ceiling`, as uint8. Padding must come last in each sample."""
+    """The sums of an int16 table, clamped to 0..`ceiling`, as uint8. The indices must be packed."""
     assert table.dtype == torch.int16 and vector_size(table, bias) == 8
     return _launch(
-        table, indices, None, bias, table.new_empty(len(indices), table.shape[1], dtype=torch.uint8), ceiling
+        table, indices, None, bias, table.new_empty(len(indices), table.shape[1], dtype=torch.uint8), True, ceiling
     )

@@ -1,5 +1,5 @@
 // The optimizer, the clip, the factorizer's merge and the rounding, in one pass over a tensor at memory speed.
-// A block takes a tile of columns (blockIdx.x) of one group of rows (blockIdx.y). Options: INTEGER, VECTOR.
+// A block takes a tile of columns (blockIdx.x) of one group of rows (blockIdx.y). Options: RULE, INTEGER, VECTOR.
 #include "common.cuh"
 
 using Floats = Pack<float, VECTOR>;
@@ -22,26 +22,55 @@ __device__ inline void store_once(Floats* to, const Floats& values) {
 #endif
 }
 
-struct AdamW {
-    float beta1, beta2, epsilon, weight_decay, low, high;
+constexpr int ADAMW = 0, RANGER_LITE = 1, SCHEDULE_FREE = 2;  // with their state as in nnue.kernels.shapes
+
+struct StepSettings {  // the start of nnue.kernels.shapes.StepSettings
+    float gradient_scale, decay_scale, learning_rate, first_correction, second_correction, blend, even;
+};
+
+struct Moved {
+    Floats value;  // what the next forward pass uses
+    Floats fast;   // what was kept within the limits, before any blending
+};
+
+struct Rule {
+    float beta1, beta2, epsilon, low, high;
     StepSettings step;
 
-    // Moves one vector of weights, keeping weight + offset within the limits. `plane` is the size of one moment.
-    __device__ Floats apply(Floats* weights, Floats* state, size_t plane, const Floats& gradient, const Floats& offset) const {
-        Floats weight = load_once(weights), mean = load_once(state), square = load_once(state + plane);
+    // Moves one vector of weights, keeping fast + offset within the limits. `plane` is the size of one state.
+    __device__ Moved apply(Floats* weights, Floats* state, size_t plane, float decay, const Floats& gradient,
+                           const Floats& offset) const {
+        const bool swapped = RULE == RANGER_LITE && step.even, blends = RULE == RANGER_LITE && step.blend;
+        Floats *first_at = state + (swapped ? 2 : 0) * plane, *third_at = state + (swapped ? 0 : 2) * plane;
+        Floats first = load_once(first_at), square = load_once(state + plane), third = {}, slow = {};
+        Moved moved = {load_once(weights)};
+        if (RULE != ADAMW) third = load_once(third_at);
+        if (blends) slow = load_once(state + 3 * plane);
 #pragma unroll
         for (int k = 0; k < VECTOR; ++k) {
-            const float g = gradient.at[k];
-            mean.at[k] += (1.f - beta1) * (g - mean.at[k]);
+            const float g = gradient.at[k] * step.gradient_scale, weight = moved.value.at[k];
             square.at[k] += (1.f - beta2) * (g * g - square.at[k]);
             const float variance = square.at[k] * step.second_correction;
-            const float deviation = variance * rsqrtf(fmaxf(variance, 1e-36f));
-            const float move = __fdividef(mean.at[k] * step.first_correction, deviation + epsilon);
-            const float moved = weight.at[k] - step.learning_rate * (move + weight_decay * weight.at[k]);
-            weight.at[k] = fminf(fmaxf(moved, low - offset.at[k]), high - offset.at[k]);
+            const float deviation = variance * rsqrtf(fmaxf(variance, 1e-36f)) + epsilon;
+            float direction = g, from = first.at[k];
+            if (RULE != SCHEDULE_FREE) {
+                first.at[k] += (1.f - (RULE == ADAMW ? beta1 : beta1 * beta1)) * (g - first.at[k]);
+                const float mean = RULE == ADAMW ? first.at[k] : (2.f * first.at[k] - third.at[k]) * 0.4472135955f;
+                direction = mean * step.first_correction, from = weight;
+            }
+            const float to = from - step.learning_rate * (__fdividef(direction, deviation) + decay * step.decay_scale * weight);
+            const float fast = fminf(fmaxf(to, low - offset.at[k]), high - offset.at[k]);
+            moved.value.at[k] = moved.fast.at[k] = fast;
+            if (blends) moved.value.at[k] = slow.at[k] += step.blend * (fast - slow.at[k]);
+            if (RULE == SCHEDULE_FREE) {
+                first.at[k] = fast, third.at[k] += step.blend * (fast - third.at[k]);
+                moved.value.at[k] = fast + beta1 * (third.at[k] - fast);
+            }
         }
-        store_once(weights, weight), store_once(state, mean), store_once(state + plane, square);
-        return weight;
+        store_once(weights, moved.value), store_once(first_at, first), store_once(state + plane, square);
+        if (RULE == SCHEDULE_FREE) store_once(third_at, third);
+        if (blends) store_once(state + 3 * plane, slow);
+        return moved;
     }
 };
 
@@ -50,51 +79,104 @@ __device__ inline void add(Floats& sum, const Floats& values) {
     for (int k = 0; k < VECTOR; ++k) sum.at[k] += values.at[k];
 }
 
-extern "C" __global__ void __launch_bounds__(BLOCK)
-update(Floats* own, Floats* own_state,        // [rows, columns], [2, rows, columns]
-       Floats* shared, Floats* shared_state,  // [shared_rows, columns], [2, shared_rows, columns]
-       const int* __restrict__ members, const int* __restrict__ group_starts,
-       const Floats* __restrict__ gradients,  // [any, gradient_stride], with respect to the integers
-       const int* __restrict__ location,      // [rows] into `gradients`, or null for the row itself
-       const StepSettings* __restrict__ settings,
-       Pack<INTEGER, VECTOR>* integers,  // [rows, columns]
-       int rows, int shared_rows, int columns, int gradient_stride, float scale,
-       float beta1, float beta2, float epsilon, float weight_decay, float low, float high) {
-    __shared__ Floats partial[BLOCK];
-    const AdamW rule = {beta1, beta2, epsilon, weight_decay, low, high, *settings};
-    const int column = blockIdx.x * blockDim.x + threadIdx.x, group = blockIdx.y;
-    const int first = group_starts[group] + threadIdx.y, end = column < columns ? group_starts[group + 1] : 0;
-    const auto gradient_of = [&](int row) {
+// One thread's share of a group: a column, and every blockDim.y-th member.
+struct Share {
+    const int *members, *location;
+    const Floats* gradients;
+    int stride;
+    float scale;
+    int column, first, end;
+
+    __device__ Share(const int* members, const int* group_starts, const Floats* gradients, const int* location,
+                     int columns, int stride, float scale)
+        : members(members), location(location), gradients(gradients), stride(stride), scale(scale),
+          column(blockIdx.x * blockDim.x + threadIdx.x), first(group_starts[blockIdx.y] + threadIdx.y),
+          end(column < columns ? group_starts[blockIdx.y + 1] : 0) {}
+
+    // With respect to the float weights.
+    __device__ Floats gradient_of(int row) const {
         const int place = location ? location[row] : row;
         Floats gradient = {};
-        if (place != NO_ROW) gradient = gradients[(size_t)place * gradient_stride + column];
+        if (place != NO_ROW) gradient = gradients[(size_t)place * stride + column];
 #pragma unroll
         for (int k = 0; k < VECTOR; ++k) gradient.at[k] *= scale;
         return gradient;
-    };
+    }
+};
 
-    Floats offset = {};
-    if (group < shared_rows) {  // the shared row's gradient is the sum of its members'
+// The sum over threadIdx.y, for the threads where that is 0.
+__device__ inline Floats sum_over_members(Floats sum) {
+    __shared__ Floats partial[BLOCK];
+    partial[threadIdx.y * blockDim.x + threadIdx.x] = sum;
+    __syncthreads();
+    for (int other = 1; threadIdx.y == 0 && other < blockDim.y; ++other) add(sum, partial[other * blockDim.x + threadIdx.x]);
+    return sum;
+}
+
+extern "C" __global__ void __launch_bounds__(BLOCK)
+update(const int* __restrict__ members, const int* __restrict__ group_starts,
+       const Floats* __restrict__ gradients,  // [any, gradient_stride], with respect to the integers
+       const int* __restrict__ location,      // [rows] into `gradients`, or null for the row itself
+       int shared_rows, int columns, int gradient_stride, float scale,
+       Floats* own, Floats* own_state, float own_decay,           // [rows, columns], [planes, rows, columns]
+       Floats* shared, Floats* shared_state, float shared_decay,  // likewise, with shared_rows
+       const StepSettings* __restrict__ settings,
+       Pack<INTEGER, VECTOR>* integers,  // [rows, columns]
+       int rows, float beta1, float beta2, float epsilon, float low, float high) {
+    __shared__ Moved offsets[WARP];
+    const Rule rule = {beta1, beta2, epsilon, low, high, *settings};
+    const Share share(members, group_starts, gradients, location, columns, gradient_stride, scale);
+    Moved offset = {};
+    if (blockIdx.y < shared_rows) {  // the shared row's gradient is the sum of its members'
         Floats sum = {};
 #pragma unroll 4
-        for (int member = first; member < end; member += blockDim.y) add(sum, gradient_of(members[member]));
-        partial[threadIdx.y * blockDim.x + threadIdx.x] = sum;
+        for (int member = share.first; member < share.end; member += blockDim.y) add(sum, share.gradient_of(members[member]));
+        sum = sum_over_members(sum);
+        const size_t at = (size_t)blockIdx.y * columns + share.column, plane = (size_t)shared_rows * columns;
+        if (threadIdx.y == 0 && share.column < columns)
+            offsets[threadIdx.x] = rule.apply(shared + at, shared_state + at, plane, shared_decay, sum, {});
         __syncthreads();
-        if (threadIdx.y == 0 && column < columns) {
-            for (int other = 1; other < blockDim.y; ++other) add(sum, partial[other * blockDim.x + threadIdx.x]);
-            const size_t at = (size_t)group * columns + column;
-            partial[threadIdx.x] = rule.apply(shared + at, shared_state + at, (size_t)shared_rows * columns, sum, offset);
-        }
-        __syncthreads();
-        offset = partial[threadIdx.x];
+        offset = offsets[threadIdx.x];
     }
-    for (int member = first; member < end; member += blockDim.y) {
+    for (int member = share.first; member < share.end; member += blockDim.y) {
         const int row = members[member];
-        const size_t at = (size_t)row * columns + column;
-        const Floats weight = rule.apply(own + at, own_state + at, (size_t)rows * columns, gradient_of(row), offset);
+        const size_t at = (size_t)row * columns + share.column, plane = (size_t)rows * columns;
+        const Moved moved = rule.apply(own + at, own_state + at, plane, own_decay, share.gradient_of(row), offset.fast);
         Pack<INTEGER, VECTOR> rounded;
 #pragma unroll
-        for (int k = 0; k < VECTOR; ++k) rounded.at[k] = __float2int_rn((weight.at[k] + offset.at[k]) * scale);
+        for (int k = 0; k < VECTOR; ++k) rounded.at[k] = __float2int_rn((moved.value.at[k] + offset.value.at[k]) * scale);
         integers[at] = rounded;
     }
+}
+
+// Each block's part of the squared norm of the two parameters' gradient.
+extern "C" __global__ void __launch_bounds__(BLOCK)
+gradient_squares(const int* __restrict__ members, const int* __restrict__ group_starts,
+                 const Floats* __restrict__ gradients, const int* __restrict__ location,
+                 int shared_rows, int columns, int gradient_stride, float scale,
+                 float* squares) {  // [gridDim.y, gridDim.x]
+    __shared__ float by_thread[BLOCK];
+    const Share share(members, group_starts, gradients, location, columns, gradient_stride, scale);
+    float total = 0;
+    const auto add_squares = [&](const Floats& gradient) {
+#pragma unroll
+        for (int k = 0; k < VECTOR; ++k) total += gradient.at[k] * gradient.at[k];
+    };
+    Floats sum = {};
+#pragma unroll 4
+    for (int member = share.first; member < share.end; member += blockDim.y) {
+        const Floats gradient = share.gradient_of(members[member]);
+        add(sum, gradient), add_squares(gradient);
+    }
+    if (blockIdx.y < shared_rows) {
+        sum = sum_over_members(sum);
+        if (threadIdx.y == 0) add_squares(sum);
+    }
+    const int thread = threadIdx.y * blockDim.x + threadIdx.x;
+    by_thread[thread] = total;
+    __syncthreads();
+    if (thread >= WARP) return;
+    for (int other = thread + WARP; other < blockDim.x * blockDim.y; other += WARP) total += by_thread[other];
+    for (int step = WARP / 2; step; step /= 2) total += __shfl_xor_sync(ALL_LANES, total, step);
+    if (thread == 0) squares[blockIdx.y * gridDim.x + blockIdx.x] = total;
 }

@@ -1,26 +1,46 @@
-"""Launcher for `update.cu`."""
+"""Launchers for `update.cu`. Gradients are with respect to a tensor's integers."""
+
+from typing import NamedTuple
 
 from torch import Tensor
 
-from nnue.kernels.cuda.launch import BLOCK, C_TYPES, FOLDER, divide_up, kernel, vector_size
-from nnue.kernels.shapes import AdamW, RowSums, Trained
-
-_LANES = 32
-_MOST_MEMBERS_AT_ONCE = 32
+from nnue.kernels.cuda.launch import BLOCK, C_TYPES, FOLDER, WARP, Argument, divide_up, kernel, vector_size
+from nnue.kernels.shapes import ADAMW, RowSums, Rule, Trained
 
 
-def update(tensor: Trained, gradient: RowSums | Tensor, rule: AdamW, settings: Tensor, integers: Tensor) -> None:
-    """Take one step, given the gradient with respect to the tensor's integers, and write the new ones."""
+class _Layout(NamedTuple):
+    vector: int
+    grid: tuple[int, int]
+    block: tuple[int, int]
+    arguments: tuple[Argument, ...]  # those that both kernels start with
+
+
+def _layout(tensor: Trained, gradient: RowSums | Tensor) -> _Layout:
     sums, location = gradient if isinstance(gradient, RowSums) else (gradient, None)
-    rows, width = tensor.own.shape
-    assert sums.shape[1] == width and integers.numel() == rows * width and integers.is_contiguous()
-    vector = vector_size(tensor.own, sums, integers.view(rows, width))
-    columns = width // vector
-    lanes = min(_LANES, 1 << (columns - 1).bit_length())
-    kernel(FOLDER / "update.cu", "update", INTEGER=C_TYPES[integers.dtype], VECTOR=vector)(
-        (divide_up(columns, lanes), len(tensor.groups.starts) - 1),
-        (lanes, min(BLOCK // lanes, _MOST_MEMBERS_AT_ONCE)),
-        *(tensor.own, tensor.own_state, tensor.shared, tensor.shared_state, *tensor.groups),
-        *(sums, location, settings, integers, rows, len(tensor.shared), columns, sums.stride(0) // vector),
-        *map(float, (tensor.scale, *rule, tensor.low, tensor.high)),
+    assert sums.shape[1] == tensor.own.weight.shape[1]
+    vector = vector_size(tensor.own.weight, sums)
+    columns = sums.shape[1] // vector
+    lanes = min(WARP, 1 << (columns - 1).bit_length())
+    grid, block = (divide_up(columns, lanes), len(tensor.groups.starts) - 1), (lanes, min(BLOCK // lanes, WARP))
+    sizes = len(tensor.shared.weight), columns, sums.stride(0) // vector
+    return _Layout(vector, grid, block, (*tensor.groups, sums, location, *sizes, float(tensor.scale)))
+
+
+def update(tensor: Trained, gradient: RowSums | Tensor, rule: Rule, settings: Tensor, integers: Tensor) -> None:
+    """Take one step, and write the tensor's new integers."""
+    assert integers.numel() == tensor.own.weight.numel() and integers.is_contiguous()
+    vector, grid, block, arguments = _layout(tensor, gradient)
+    parts = [each for part in (tensor.own, tensor.shared) for each in (part.weight, part.state, float(part.decay))]
+    constants = map(float, (rule.beta1, rule.beta2, rule.epsilon, tensor.low, tensor.high))
+    launch = kernel(FOLDER / "update.cu", "update", RULE=rule.kind, INTEGER=C_TYPES[integers.dtype], VECTOR=vector)
+    launch(grid, block, *arguments, *parts, settings, integers, len(tensor.own.weight), *constants)
+
+
+def gradient_squares(tensor: Trained, gradient: RowSums | Tensor) -> Tensor:
+    """Numbers whose sum is the squared norm of the gradient with respect to the tensor's two float parameters."""
+    vector, grid, block, arguments = _layout(tensor, gradient)
+    squares = tensor.own.weight.new_empty(grid[0] * grid[1])
+    kernel(FOLDER / "update.cu", "gradient_squares", RULE=ADAMW, INTEGER="int", VECTOR=vector)(
+        grid, block, *arguments, squares
     )
+    return squares

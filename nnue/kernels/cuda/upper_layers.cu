@@ -13,9 +13,8 @@
 extern "C" __global__ void __launch_bounds__(TILE)
 upper_layers(const Pack<int, OUTPUTS>* __restrict__ first_products,  // [positions]
              const int* __restrict__ psqt_sums,                      // [2, positions, BUCKETS]
-             const float* __restrict__ score, const float* __restrict__ result,
+             const float* __restrict__ targets,                      // [3, positions]: value, weight, exponent
              const long long* __restrict__ order, const int* __restrict__ starts,
-             const StepSettings* __restrict__ settings,
              int2* raw_outputs,                        // [positions]: psqt, positional
              Pack<float, OUTPUTS>* product_gradient,   // [positions]
              Pack<GRADIENT, 8>* psqt_gradient,         // [2, positions, gradient_stride]
@@ -36,8 +35,9 @@ upper_layers(const Pack<int, OUTPUTS>* __restrict__ first_products,  // [positio
 
     FORWARD
 
-    const float prediction = ((float)psqt + positional.value[0]) * UNITS_PER_RAW, weight = real ? 1.f / positions : 0.f;
-    const WithSlope loss = position_loss(prediction, score[position], result[position], settings->score_weight);
+    const float prediction = ((float)psqt + positional.value[0]) * UNITS_PER_RAW;
+    const float weight = real ? targets[positions + position] : 0.f;
+    const WithSlope loss = position_loss(prediction, targets[position], targets[2 * positions + position]);
     const float weighted_loss = weight * loss.value, slope = weight * loss.slope * UNITS_PER_RAW;
     if (real) raw_outputs[position] = make_int2(psqt, positional.value[0]);
     sum_over_tile<1, 0>(&weighted_loss, nullptr, nullptr, sums);

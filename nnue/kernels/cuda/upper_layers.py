@@ -10,7 +10,7 @@ from nnue.kernels.cuda.launch import C_TYPES, FOLDER, kernel
 from nnue.kernels.cuda.tiles import TileSums
 from nnue.kernels.shapes import Buckets
 
-_TILE = 128
+_SHARED_BYTES = 48 << 10  # what every card gives a block
 
 
 class Program(NamedTuple):
@@ -20,15 +20,19 @@ class Program(NamedTuple):
     sums: int  # floats that a tile writes
     layer_shapes: tuple[tuple[int, int], ...]  # outputs and inputs of what passes through shared memory
 
+    def shared_bytes(self, tile: int) -> int:
+        return 4 * max(
+            max((outputs + inputs + 1) * (tile + 4), outputs * inputs) for outputs, inputs in self.layer_shapes
+        )
+
 
 def upper_layers(
     program: Program,
     tensors: Sequence[Tensor],
     products: Tensor,
     psqt_sums: Tensor | None,
-    targets: tuple[Tensor, Tensor],
+    targets: Tensor,
     buckets: Buckets,
-    settings: Tensor,
     psqt_gradient: Tensor,
 ) -> tuple[Tensor, Tensor, Callable[[], Tensor]]:
     """Run the head and the loss forward and backward, and write `psqt_gradient`.
@@ -36,19 +40,17 @@ def upper_layers(
     Returns the int32 [positions, 2] raw outputs, the products' gradient, and a function that gives the
     [buckets, program.sums] loss and gradients.
     """
-    positions, sums = len(products), TileSums.empty(buckets, _TILE, program.sums)
+    tile = next((size for size in (128, 64) if program.shared_bytes(size) <= _SHARED_BYTES), 32)
+    positions, sums = len(products), TileSums.empty(buckets, tile, program.sums)
     raw_outputs, product_gradient = products.new_empty(positions, 2), torch.empty_like(products, dtype=torch.float32)
-    staged = max(
-        max((outputs + inputs + 1) * (_TILE + 4), outputs * inputs) for outputs, inputs in program.layer_shapes
-    )
     kernel(
-        FOLDER / "upper_layers.cu", "upper_layers", program.header, TILE=_TILE, GRADIENT=C_TYPES[psqt_gradient.dtype]
+        FOLDER / "upper_layers.cu", "upper_layers", program.header, TILE=tile, GRADIENT=C_TYPES[psqt_gradient.dtype]
     )(
         (len(sums.partials),),
-        (_TILE,),
-        *(products, psqt_sums, *targets, buckets.order, buckets.starts, settings),
+        (tile,),
+        *(products, psqt_sums, targets, buckets.order, buckets.starts),
         *(raw_outputs, product_gradient, psqt_gradient, sums.partials, positions, psqt_gradient.stride(0) // 8),
         *tensors,
-        shared_bytes=4 * staged,
+        shared_bytes=program.shared_bytes(tile),
     )
     return raw_outputs, product_gradient, sums.by_bucket

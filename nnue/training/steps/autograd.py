@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor
 
-from nnue.features.batch import Batch, Expander
-from nnue.kernels.shapes import StepSettings
+from nnue.features.batch import Expander, Features
 from nnue.model.network import Network, RawOutputs, SumRows
 from nnue.training.loss import WinRateLoss
 from nnue.training.optimizer import Optimizer
@@ -19,14 +18,17 @@ class AutogradStep(Step):
         self.sum_rows = sum_rows
 
     def __call__(self, boards: Tensor, settings: Tensor) -> Tensor:
-        return torch.stack([self._step(*each) for each in zip(boards, settings, strict=True)])
-
-    def _step(self, boards: Tensor, settings: Tensor) -> Tensor:
-        batch = self.expand(boards)
-        loss = self.loss(self.network.train()(batch, self.sum_rows), batch, StepSettings(*settings).score_weight)
-        self.optimizer.plain_step(self.network.quantization, loss, settings)
-        return loss.detach()
+        steps = zip(boards, self.loss.targets(boards, settings), settings, strict=True)
+        return torch.stack([self._step(*each) for each in steps])
 
     @torch.no_grad()
-    def predict(self, batch: Batch) -> RawOutputs:
-        return self.network.eval()(batch, self.sum_rows)
+    def predict(self, features: Features) -> RawOutputs:
+        return self.network.eval()(features, self.sum_rows)
+
+    def integers(self) -> dict[str, Tensor]:
+        return self.network.quantization.export()
+
+    def _step(self, boards: Tensor, targets: Tensor, settings: Tensor) -> Tensor:
+        loss = self.loss(self.network.train()(self.expand(boards), self.sum_rows), targets)
+        self.optimizer.plain_step(self.trained, loss, settings)
+        return loss.detach()

@@ -1,10 +1,12 @@
 """What every kind of step offers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from torch import Tensor
 
-from nnue.features.batch import Batch, Expander
+from nnue.features.batch import Expander, Features
 from nnue.model.network import Network, RawOutputs
 from nnue.training.loss import WinRateLoss
 from nnue.training.optimizer import Optimizer
@@ -16,6 +18,7 @@ class Step(ABC):
         self.optimizer = optimizer
         self.loss = loss
         self.expand = expand
+        self.trained = optimizer.trained(network)
 
     @abstractmethod
     def __call__(self, boards: Tensor, settings: Tensor) -> Tensor:
@@ -25,5 +28,22 @@ class Step(ABC):
         """
 
     @abstractmethod
-    def predict(self, batch: Batch) -> RawOutputs:
+    def predict(self, features: Features) -> RawOutputs:
         """The engine's integers, from the forward pass that training uses. Changes nothing."""
+
+    @abstractmethod
+    def integers(self) -> dict[str, Tensor]:
+        """The tensors that `predict` computes with."""
+
+    def reload(self) -> None:  # noqa: B027
+        """Take note that something else has changed the network's parameters."""
+
+    @contextmanager
+    def with_result(self) -> Iterator[None]:
+        """Meanwhile, predict with the weights that the run would export."""
+        with self.optimizer.result_in_place() as differ:
+            if differ:
+                self.reload()
+            yield
+        if differ:
+            self.reload()

@@ -19,7 +19,7 @@ def choose_step(config: Config, network: Network, optimizer: Optimizer, device: 
     """The step for a network that is on `device`, and a line for the log."""
     kernels = choose_kernels(device)
     expand = Expander(network.description.inputs, device, use_cuda=device.type == "cuda")
-    parts = network, optimizer, WinRateLoss(config.loss, network.description.raw_per_unit), expand
+    parts = network, optimizer, WinRateLoss(config.loss, network.description.raw_per_unit, device), expand
     if config.run.kernels == "reference" or kernels.module is None:
         reason = "run.kernels is reference" if kernels.module else kernels.reason
         return AutogradStep(*parts, reference.sum_rows), f"plain float32 PyTorch, because {reason}"

@@ -1,15 +1,17 @@
 """The tuned step. It reads an integer copy of the net, as the engine does, and the update rewrites that copy."""
 
+from collections.abc import Callable
+from functools import partial
 from types import ModuleType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from nnue.features.batch import Batch, Expander
+from nnue.features.batch import Expander, Features
 from nnue.kernels.cuda.launch import round_up
-from nnue.kernels.shapes import Activation, Buckets, RowSums, StepSettings
-from nnue.model.description import ACCUMULATOR_BIAS, psqt_name, weight_name
+from nnue.kernels.shapes import Activation, Buckets, RowSums
+from nnue.model.description import ACCUMULATOR_BIAS
 from nnue.model.network import Network, RawOutputs
 from nnue.training.loss import WinRateLoss
 from nnue.training.optimizer import Optimizer
@@ -19,11 +21,13 @@ from nnue.training.steps.upper_layers import AutogradUpperLayers, FusedUpperLaye
 
 _ROW_ALIGNMENT = 64  # elements: a sample's gradient starts on a cache line
 
+Gradients = dict[str, RowSums | Tensor]
+
 
 class _Prepared(NamedTuple):
     """What depends on a batch alone, and so can be made while the step before it runs."""
 
-    batch: Batch
+    features: Features
     buckets: Buckets
     entries: object  # for the kernels' `sum_by_row`
 
@@ -43,82 +47,103 @@ class FusedStep(Step):
         super().__init__(network, optimizer, loss, expand)
         description, device = network.description, expand.device
         transformer = description.transformer
+        self.description = description
         self.kernels = kernels
-        self.inputs = description.inputs
-        self.width = transformer.width
         self.activation = Activation(transformer.ceiling, transformer.pairwise, transformer.shift)
-        self.first_weight = description.layers[0].weight
         self.gradient_type = kernels.gradient_type(device)
-        self.trained = {name: optimizer.trained(name, weights) for name, weights in network.quantization.weights()}
+        self._first_weight = description.layers[0].weight
+        self._spans = [rows for _, rows in description.inputs.spans]
 
-        self.integers = network.quantization.export()
-        self.table = torch.cat([self.integers[weight_name(features)] for features in self.inputs.sets])
-        self.psqt_table = torch.cat([self.integers[psqt_name(features)] for features in self.inputs.sets])
-        for features, rows in self.inputs.spans:
-            self.integers |= {weight_name(features): self.table[rows], psqt_name(features): self.psqt_table[rows]}
-
+        self._integers = network.quantization.export()
+        self._table = self._join(description.weight_names, torch.int16)
+        self._psqt_table = self._join(description.psqt_names, torch.int32) if description.psqt_names else None
         upper_layers = FusedUpperLayers if expand.use_cuda else AutogradUpperLayers
-        self.upper_layers = upper_layers(description, loss, self.integers)
+        self.upper_layers = upper_layers(description, loss, self._integers)
         self._preparing, self._small_work = SideStream(device), SideStream(device)
 
     def __call__(self, boards: Tensor, settings: Tensor) -> Tensor:
-        losses, following = [], self._prepare(boards[0])
-        for step, settings_of_step in enumerate(settings):
+        losses, targets, following = [], self.loss.targets(boards, settings), self._prepare(boards[0])
+        for step in range(len(boards)):
             prepared = following
             with self._preparing.fork():
                 following = self._prepare(boards[step + 1]) if step + 1 < len(boards) else prepared
-            loss, sums = self._gradients(prepared, settings_of_step)
-            self._update_tables(sums, settings_of_step)
+            losses.append(self._step(prepared, targets[step], settings[step]))
             self._preparing.join()
-            self._small_work.join()
-            losses.append(loss)
-            del sums  # before the next step's are allocated
         return torch.stack(losses)
 
-    def predict(self, batch: Batch) -> RawOutputs:
-        buckets = self.kernels.group_by_bucket(batch.bucket, self.inputs.buckets)
-        return self._forward(batch, buckets, batch.score.new_zeros(len(StepSettings._fields))).upper.outputs
+    def predict(self, features: Features) -> RawOutputs:
+        buckets = self.kernels.group_by_bucket(features.bucket, self.description.inputs.buckets)
+        return self._forward(
+            features, buckets, torch.ones(3, len(features.bucket), device=self.expand.device)
+        ).upper.outputs
+
+    def integers(self) -> dict[str, Tensor]:
+        return self._integers
+
+    def reload(self) -> None:
+        for name, exported in self.network.quantization.export().items():
+            self._integers[name].copy_(exported)
+
+    def _join(self, names: list[str], dtype: torch.dtype) -> Tensor:
+        """The sets' tensors as one table, of which each then is a part."""
+        table = torch.cat([self._integers[name].to(dtype) for name in names])
+        self._integers |= {name: table[rows] for name, rows in zip(names, self._spans, strict=True)}
+        return table
 
     def _prepare(self, boards: Tensor) -> _Prepared:
-        batch = self.expand(boards)
-        entries = self.kernels.sort_entries(batch.indices.flatten(0, 1), None, self.inputs.rows, self.gradient_type)
-        return _Prepared(batch, self.kernels.group_by_bucket(batch.bucket, self.inputs.buckets), entries)
+        features, inputs = self.expand(boards), self.description.inputs
+        buckets = self.kernels.group_by_bucket(features.bucket, inputs.buckets)
+        entries = self.kernels.sort_entries(features.indices.flatten(0, 1), None, inputs.rows, self.gradient_type, True)
+        return _Prepared(features, buckets, entries)
 
-    def _forward(self, batch: Batch, buckets: Buckets, settings: Tensor) -> _Forward:
-        kernels, indices = self.kernels, batch.indices.flatten(0, 1)
+    def _forward(self, features: Features, buckets: Buckets, targets: Tensor) -> _Forward:
+        kernels, indices, psqt_table = self.kernels, features.indices.flatten(0, 1), self._psqt_table
         with self._small_work.fork():
-            psqt_sums = kernels.sum_rows(self.psqt_table, indices, None, None)
-        clamped = kernels.accumulate(self.table, indices, self.integers[ACCUMULATOR_BIAS][0], self.activation.ceiling)
-        products = kernels.first_layer_forward(clamped, self.integers[self.first_weight], buckets, self.activation)
+            psqt_sums = None if psqt_table is None else kernels.sum_rows(psqt_table, indices, None, None, True)
+        clamped = kernels.accumulate(self._table, indices, self._integers[ACCUMULATOR_BIAS][0], self.activation.ceiling)
+        products = kernels.first_layer_forward(clamped, self._integers[self._first_weight], buckets, self.activation)
         self._small_work.join()
 
         # The PSQT's gradient rides along as extra columns, so that one backward pass serves both tables.
-        columns = self.width + round_up(self.inputs.buckets, 8)
+        width = self._table.shape[1]
+        columns = width if psqt_table is None else width + round_up(psqt_table.shape[1], 8)
         padded = clamped.new_empty(len(indices), round_up(columns, _ROW_ALIGNMENT), dtype=self.gradient_type)
-        upper = self.upper_layers(products, psqt_sums, batch, buckets, settings, padded[:, self.width : columns])
+        upper = self.upper_layers(products, psqt_sums, targets, buckets, padded[:, width:columns])
         return _Forward(clamped, upper, padded[:, :columns])
 
-    def _gradients(self, prepared: _Prepared, settings: Tensor) -> tuple[Tensor, RowSums]:
-        """The loss and the tables' gradient. The dense layers' update starts on the side."""
-        batch, buckets, entries = prepared
-        clamped, upper, gradient = self._forward(batch, buckets, settings)
+    def _step(self, prepared: _Prepared, targets: Tensor, settings: Tensor) -> Tensor:
+        features, buckets, entries = prepared
+        clamped, upper, gradient = self._forward(features, buckets, targets)
         first_gradient = self.kernels.first_layer_backward(
-            clamped, self.integers[self.first_weight], buckets, self.activation, upper.product_gradient, gradient
+            clamped, self._integers[self._first_weight], buckets, self.activation, upper.product_gradient, gradient
         )
-        with self._small_work.fork(reading=(upper, first_gradient)):
-            loss, gradients = upper.finish()
-            for name, each in (gradients | {self.first_weight: first_gradient()}).items():
-                self._update(name, each, settings)
-        return loss, self.kernels.sum_by_row(entries, gradient)
-
-    def _update_tables(self, sums: RowSums, settings: Tensor) -> None:
-        weights, psqt = slice(self.width), slice(self.width, self.width + self.inputs.buckets)
         with self._small_work.fork():
-            self._update(ACCUMULATOR_BIAS, sums.part(slice(self.inputs.rows, None), weights), settings)
-            for features, rows in self.inputs.spans:
-                self._update(psqt_name(features), sums.part(rows, psqt), settings)
-        for features, rows in self.inputs.spans:
-            self._update(weight_name(features), sums.part(rows, weights), settings)
+            loss, dense = upper.finish()
+            small: Gradients = {**dense, self._first_weight: first_gradient()}
 
-    def _update(self, name: str, gradient: RowSums | Tensor, settings: Tensor) -> None:
-        self.kernels.update(self.trained[name], gradient, self.optimizer.rule, settings, self.integers[name])
+        sums, description, width = self.kernels.sum_by_row(entries, gradient), self.description, self._table.shape[1]
+        weights, psqt = slice(width), slice(width, width + description.inputs.buckets)
+        small[ACCUMULATOR_BIAS] = sums.part(slice(description.inputs.rows, None), weights)
+        small |= {name: sums.part(rows, psqt) for name, rows in zip(description.psqt_names, self._spans, strict=False)}
+        large = {
+            name: sums.part(rows, weights) for name, rows in zip(description.weight_names, self._spans, strict=True)
+        }
+
+        if self.optimizer.needs_norm:
+            squares = self._each(
+                small, large, lambda name, each: self.kernels.gradient_squares(self.trained[name], each)
+            )
+            settings = self.optimizer.with_norm(settings, torch.cat(squares).sum())
+        self._each(small, large, partial(self._update, settings))
+        return loss
+
+    def _each(self, small: Gradients, large: Gradients, work: Callable[[str, RowSums | Tensor], Any]) -> list[Any]:
+        """The many small tensors go beside the few large ones."""
+        with self._small_work.fork():
+            results = [work(*item) for item in small.items()]
+        results += [work(*item) for item in large.items()]
+        self._small_work.join()
+        return results
+
+    def _update(self, settings: Tensor, name: str, gradient: RowSums | Tensor) -> None:
+        self.kernels.update(self.trained[name], gradient, self.optimizer.rule, settings, self._integers[name])

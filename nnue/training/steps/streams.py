@@ -12,15 +12,10 @@ class SideStream:
 
     def __init__(self, device: torch.device) -> None:
         self._stream = torch.cuda.Stream(device, priority=-1) if device.type == "cuda" else None
-        self._reading: list[object] = []
 
     @contextmanager
-    def fork(self, reading: object = None) -> Iterator[None]:
-        """What is launched inside starts once all that the main stream has so far is done.
-
-        `reading` is kept until `join`, so that the main stream can't reuse its memory meanwhile.
-        """
-        self._reading.append(reading)
+    def fork(self) -> Iterator[None]:
+        """What is launched inside starts once all that the main stream has so far is done."""
         if self._stream is None:
             yield
             return
@@ -29,8 +24,7 @@ class SideStream:
             yield
 
     def join(self) -> None:
-        """The main stream waits for it."""
-        self._reading.clear()
+        """The main stream waits for it. Keep what it reads alive until then, or its memory may be reused."""
         if self._stream is not None:
             torch.cuda.current_stream().wait_stream(self._stream)
 

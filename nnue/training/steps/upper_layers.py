@@ -6,9 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from nnue.features.batch import Batch
 from nnue.kernels.cuda.upper_layers import upper_layers
-from nnue.kernels.shapes import Buckets, StepSettings
+from nnue.kernels.shapes import Buckets
 from nnue.model.cuda_head import LOSS, cuda_head
 from nnue.model.description import Description
 from nnue.model.network import Arithmetic, RawOutputs
@@ -31,17 +30,10 @@ class FusedUpperLayers:
         self.tensors = [integers[name] for name in self.head.tensors]
 
     def __call__(
-        self,
-        products: Tensor,
-        psqt_sums: Tensor,
-        batch: Batch,
-        buckets: Buckets,
-        settings: Tensor,
-        psqt_gradient: Tensor,
+        self, products: Tensor, psqt_sums: Tensor | None, targets: Tensor, buckets: Buckets, psqt_gradient: Tensor
     ) -> UpperResult:
-        targets = batch.score, batch.result
         outputs, product_gradient, by_bucket = upper_layers(
-            self.head.program, self.tensors, products, psqt_sums, targets, buckets, settings, psqt_gradient
+            self.head.program, self.tensors, products, psqt_sums, targets, buckets, psqt_gradient
         )
 
         def finish() -> tuple[Tensor, dict[str, Tensor]]:
@@ -64,26 +56,20 @@ class AutogradUpperLayers:
 
     @torch.enable_grad()
     def __call__(
-        self,
-        products: Tensor,
-        psqt_sums: Tensor,
-        batch: Batch,
-        buckets: Buckets,
-        settings: Tensor,
-        psqt_gradient: Tensor,
+        self, products: Tensor, psqt_sums: Tensor | None, targets: Tensor, buckets: Buckets, psqt_gradient: Tensor
     ) -> UpperResult:
-        products, psqt_sums, *tensors = leaves = [
-            integers.float().requires_grad_() for integers in (products, psqt_sums, *self.integers.values())
-        ]
-        arithmetic = Arithmetic(dict(zip(self.integers, tensors, strict=True)), batch.bucket, rounded=True)
+        sums = torch.zeros(2 * len(products), len(buckets.starts) - 1) if psqt_sums is None else psqt_sums
+        leaves = [integers.float().requires_grad_() for integers in (products, sums, *self.integers.values())]
+        products, sums, *tensors = leaves
+        arithmetic = Arithmetic(dict(zip(self.integers, tensors, strict=True)), buckets.of_position, rounded=True)
         first = self.description.layers[0]
         known: dict[Operation, Tensor] = {first: arithmetic.add_bias(first, products)}
-        positional = evaluate(self.description.head, known, arithmetic)[:, 0]
-        outputs = RawOutputs(arithmetic.psqt(*psqt_sums.chunk(2)), positional)
-        loss = self.loss(outputs, batch, StepSettings(*settings).score_weight)
+        outputs = RawOutputs(arithmetic.psqt(*sums.chunk(2)), evaluate(self.description.head, known, arithmetic)[:, 0])
+        loss = self.loss(outputs, targets)
 
         to_products, to_psqt, *to_tensors = torch.autograd.grad(loss, leaves)
-        psqt_gradient.zero_()[:, : to_psqt.shape[1]] = to_psqt
+        if psqt_sums is not None:
+            psqt_gradient.zero_()[:, : to_psqt.shape[1]] = to_psqt
         gradients = {name: each.flatten(1).contiguous() for name, each in zip(self.integers, to_tensors, strict=True)}
         detached = RawOutputs(*(output.detach() for output in outputs))
         return UpperResult(detached, to_products.contiguous(), lambda: (loss.detach(), gradients))

@@ -11,15 +11,10 @@ from nnue.board.record import RECORD
 from nnue.data.formats.binpack.chain import HEADER_BYTES, MAGIC, MOST_CHAIN_BYTES, STEM_BYTES
 from nnue.data.formats.binpack.decode import DAMAGE, SLACK_BYTES, decode_chains
 from nnue.errors import UserError
+from nnue.files import look_alike
 
 MOST_CHUNK_BYTES = 100 << 20
 _READ_BYTES = 2 << 20  # a larger chunk is decoded in parts, so that memory doesn't depend on the file
-_LOOK_ALIKES = {
-    b"\x28\xb5\x2f\xfd": "it is compressed with zstd; unpack it first",
-    b"\x1f\x8b": "it is compressed with gzip; unpack it first",
-    b"version https://git-lfs": "it is a Git LFS pointer; download the real file",
-    b"<": "it is a web page; download the real file",
-}
 
 
 def _read(file: BinaryIO, offset: int, size: int) -> bytes:
@@ -40,10 +35,10 @@ class BinpackFile:
         if not self.size:
             raise UserError(f"{path}: the file is empty; is the download complete?")
         with path.open("rb") as file:
-            start = _read(file, 0, 32)
+            start = _read(file, 0, 64)
             if not start.startswith(MAGIC):
-                causes = [cause for prefix, cause in _LOOK_ALIKES.items() if start.startswith(prefix)]
-                raise UserError(f"{path}: not a binpack file: {causes[0] if causes else 'it does not start with BINP'}")
+                cause = look_alike(start) or "it does not start with BINP"
+                raise UserError(f"{path}: not a binpack file: {cause}")
             self._chunk_end(file, 0)
             self._check_tail(file)
 

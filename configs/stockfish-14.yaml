@@ -1,0 +1,9 @@
+# Stockfish 14: HalfKAv2 -> 512 -> 16 -> 32 -> 1.
+# Name the data with --data.train '[games.binpack]'. `nnue train --help` lists every key.
+model:
+  net: stockfish-14
+run:
+  positions: 10_000_000_000
+  batch_size: 16384
+optimizer:
+  learning_rate: 0.001

@@ -1,0 +1,50 @@
+"""`nnue inspect`"""
+
+import argparse
+from collections.abc import Iterable, Sequence
+
+from nnue.cli.nets import add_net
+
+
+def _table(title: str, columns: list[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    first, *others = columns
+    table = Table(first, *(Column(name, justify="right") for name in others), box=box.SIMPLE_HEAD, show_edge=False)
+    for row in rows:
+        table.add_row(*(f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row))
+    print(f"\n{title}")
+    Console(markup=False, width=120).print(table)
+
+
+def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
+    add_net(parser)
+    options = parser.parse_args(arguments)
+
+    from nnue.netfile import hazards, health
+    from nnue.netfile.convert import load_net
+
+    net = load_net(options.net, options.release)
+    description, transformer = net.description, net.description.transformer
+    sets = " + ".join(f"{features.name} ({features.rows:,})" for features in description.inputs.sets)
+    layers = ", ".join(f"{layer.source.size} -> {layer.outputs}" for layer in description.layers)
+    print(f"{options.net}: a {description.name} net")
+    print(f"Comment: {net.comment.decode(errors='replace')[:500]!r}")
+    print(f"Features: {sets} -> {transformer.width} a side{', multiplied in pairs' if transformer.pairwise else ''}")
+    psqt = "with" if description.psqt_scale else "without"
+    print(f"Layers: {layers}, in {description.inputs.buckets} stack(s), {psqt} PSQT")
+
+    tensors = [
+        (name, " x ".join(map(str, net.tensors[name].shape)), net.tensors[name].dtype, least, most, f"{at_limit:.3%}")
+        for name, least, most, at_limit in health.tensor_health(net)
+    ]
+    _table("Tensors", ["name", "shape", "type", "least", "most", "at the type's limit"], tensors)
+    inputs = [(layer, f"{zero:.1%}", f"{top:.1%}", dead) for layer, zero, top, dead in health.input_health(net)]
+    _table(f"Inputs, on {hazards.CHECKED_POSITIONS} positions", ["layer", "zero", "at the ceiling", "constant"], inputs)
+    bounds = [(*bound, "safe" if bound.is_safe else "not proven") for bound in hazards.worst_cases(net)]
+    _table("Overflow bounds, with every input at its worst at once", ["sum", "worst case", "limit", ""], bounds)
+    differences = hazards.describe_differences(hazards.find_differences(net))
+    print(f"\nOverflow, emulated: {differences or f'none on {hazards.CHECKED_POSITIONS} positions'}")
+    return 0

@@ -1,0 +1,100 @@
+"""A net's exact integers, as the rules give them or as an engine's narrow types make them.
+
+This runs on NumPy arrays or PyTorch tensors, and shares no arithmetic with the training kernels that it checks.
+"""
+
+from collections.abc import Mapping
+from types import ModuleType
+from typing import NamedTuple
+
+from nnue.model.description import ACCUMULATOR_BIAS, Description
+from nnue.model.operations import Array, Dense, Operation, Rescaled, divide_toward_zero, evaluate
+
+INT16_LIMIT = 1 << 15
+_SMALL_LAYER_STRIDE = 4
+
+
+class Narrowing(NamedTuple):
+    """Where an engine's integers are narrower than the rules need. By default, nowhere."""
+
+    accumulator_bits: int = 32
+    rescale_bits: int = 64
+    """Of the product in `Rescaled`."""
+    saturation_stride: int = 0
+    """Some builds add the products of two neighbouring inputs, and of the two this far on, in a saturating int16.
+
+    That is in the first dense layer; in later hidden ones the stride is always 4.
+    """
+
+
+def _wrap(x: Array, bits: int) -> Array:
+    half = 1 << bits - 1
+    return x if bits >= 8 * x.dtype.itemsize else (x + half & 2 * half - 1) - half
+
+
+def saturation_sums(library: ModuleType, products: Array, stride: int) -> Array:
+    """[..., inputs] to the sums of four that such a build holds in an int16."""
+    missing = -products.shape[-1] % (2 * stride)
+    padded = library.concat([products, 0 * products[..., :missing]], axis=-1) if missing else products
+    grouped = padded.reshape(*products.shape[:-1], -1, 2, stride // 2, 2)
+    pairs = grouped[..., 0] + grouped[..., 1]
+    return (pairs[..., 0, :] + pairs[..., 1, :]).reshape(*products.shape[:-1], -1)
+
+
+class ExactNet:
+    """`library` is `numpy` or `torch`, whichever holds `tensors` and the features."""
+
+    def __init__(self, library: ModuleType, description: Description, tensors: Mapping[str, Array]) -> None:
+        self.library = library
+        self.description = description
+        self.tensors = tensors
+        self._table = self._joined(description.weight_names, library.int16)
+        self._psqt_table = self._joined(description.psqt_names, library.int64) if description.psqt_names else None
+
+    def psqt(self, indices: Array, bucket: Array) -> Array:
+        if self._psqt_table is None:
+            return 0 * bucket
+        ours, theirs = self._psqt_table[indices, bucket[:, None]].sum(2)
+        return divide_toward_zero(ours - theirs, 2)
+
+    def accumulators(self, indices: Array) -> Array:
+        """int32 [2, positions, width]."""
+        sums = self._int32(self._table[indices[:, :, 0]]) + self.tensors[ACCUMULATOR_BIAS]
+        for slot in range(1, int((indices >= 0).sum(2).max())):
+            sums += self._table[indices[:, :, slot]]
+        return sums
+
+    def head(self, accumulators: Array, bucket: Array, narrowing: Narrowing) -> dict[Operation, Array]:
+        """Every operation's [positions, size] values."""
+        library, (first, *_, last) = self.library, self.description.layers
+
+        def compute(node: Operation, *x: Array) -> Array:
+            if isinstance(node, Rescaled):
+                return divide_toward_zero(_wrap(x[0] * node.numerator, narrowing.rescale_bits), node.denominator)
+            if not isinstance(node, Dense):
+                return node.integer(library, *x)
+            inputs = library.asarray(x[0], dtype=library.int16)  # an input times a weight fits
+            products = self.tensors[node.weight][bucket] * inputs[:, None, :]
+            if narrowing.saturation_stride and node is not last:
+                stride = narrowing.saturation_stride if node is first else _SMALL_LAYER_STRIDE
+                products = saturation_sums(library, self._int32(products), stride).clip(-INT16_LIMIT, INT16_LIMIT - 1)
+            sums = products.sum(2, dtype=library.int32) + self.tensors[node.bias][bucket]
+            return library.asarray(sums, dtype=library.int64)
+
+        transformer = self.description.transformer
+        values: dict[Operation, Array] = {
+            transformer: transformer.integer(library, *_wrap(accumulators, narrowing.accumulator_bits))
+        }
+        evaluate(self.description.head, values, compute)
+        return values
+
+    def positional(self, accumulators: Array, bucket: Array, narrowing: Narrowing) -> Array:
+        return self.head(accumulators, bucket, narrowing)[self.description.head][:, 0]
+
+    def _int32(self, x: Array) -> Array:
+        return self.library.asarray(x, dtype=self.library.int32)
+
+    def _joined(self, names: list[str], dtype: object) -> Array:
+        """One table, ending in the row of zeros that the padding index, -1, selects."""
+        parts = [self.tensors[name] for name in names]
+        return self.library.asarray(self.library.concat([*parts, 0 * parts[0][:1]]), dtype=dtype)

@@ -1,0 +1,127 @@
+"""Where an engine's narrow integers could change a net's evaluations: in the worst case, and on real positions."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from nnue.board.position import MOST_MEN
+from nnue.data.sources import sample_positions
+from nnue.errors import UserError
+from nnue.features.feature_set import FeatureSet
+from nnue.features.pieces import PieceFeatures
+from nnue.features.walk import walk
+from nnue.model.description import ACCUMULATOR_BIAS, weight_name
+from nnue.model.operations import Array, Dense, Operation, Rescaled, evaluate
+from nnue.netfile.arithmetic import INT16_LIMIT, ExactNet, Narrowing, saturation_sums
+from nnue.netfile.integer_net import POSITIONS_AT_ONCE, IntegerNet
+from nnue.netfile.releases import RELEASES
+
+CHECKED_POSITIONS = 1024
+
+
+class Bound(NamedTuple):
+    """No position takes a value beyond `worst`, in size. The engine's type holds less than `limit`."""
+
+    name: str
+    worst: int
+    limit: int
+
+    @property
+    def is_safe(self) -> bool:
+        return self.worst < self.limit
+
+
+@cache
+def checked_positions() -> np.ndarray:
+    return sample_positions(CHECKED_POSITIONS)
+
+
+def _variants(name: str) -> dict[str, Narrowing]:
+    """Each hazard on its own, under words that say what happens and what helps."""
+    release, remedy = RELEASES[name], "train with more optimizer.weight_decay"
+    variants = {f"the accumulators wrap ({remedy})": Narrowing(accumulator_bits=release.narrowing.accumulator_bits)}
+    if release.narrowing.rescale_bits < 64:
+        variants[f"the skip's product wraps ({remedy})"] = Narrowing(rescale_bits=release.narrowing.rescale_bits)
+    for builds, stride in release.saturating_builds.items():
+        words = f"{builds} builds saturate in the dense layers (train on with --model.hidden_limit 64)"
+        variants[words] = Narrowing(saturation_stride=stride)
+    return variants
+
+
+def count_differences(net: ExactNet, indices: Array, bucket: Array, at_once: int) -> dict[str, int]:
+    """The hazards that change some of these positions' evaluations, and how many."""
+    variants = _variants(net.description.name)
+    counts = dict.fromkeys(variants, 0)
+    for start in range(0, len(bucket), at_once):
+        part = net.accumulators(indices[:, start : start + at_once]), bucket[start : start + at_once]
+        exact = net.positional(*part, Narrowing())
+        for words, narrowing in variants.items():
+            counts[words] += (net.positional(*part, narrowing) != exact).sum()
+    return {words: int(count) for words, count in counts.items() if count}
+
+
+def describe_differences(differences: dict[str, int]) -> str:
+    return "; ".join(f"on {count} of {CHECKED_POSITIONS} positions {words}" for words, count in differences.items())
+
+
+def find_differences(net: IntegerNet) -> dict[str, int]:
+    return count_differences(net.exact, *walk(checked_positions(), net.description.inputs), POSITIONS_AT_ONCE)
+
+
+def refuse_if_the_engine_differs(net: IntegerNet, source: object) -> None:
+    if differences := find_differences(net):
+        raise UserError(
+            f"{source}: not exported, as the engine would evaluate it otherwise than training did: "
+            f"{describe_differences(differences)}"
+        )
+
+
+def _largest_sum(features: FeatureSet, weights: np.ndarray) -> np.ndarray:
+    """For each column, a bound on the sum of a position's rows of `weights`."""
+
+    def top(values: np.ndarray, count: int) -> np.ndarray:
+        return np.sort(values.T.clip(min=0).astype(np.int16, order="C"))[:, -count:].sum(axis=1)
+
+    if not isinstance(features, PieceFeatures):
+        return top(weights[features.used_rows], features.most_active)
+    padded = np.concatenate([weights, 0 * weights[:1]])  # the last row is for `NO_ROW`
+    kings = np.unique(np.sort(features.table.reshape(128, 12, 64), axis=1), axis=0)
+    return np.max([top(padded[table].max(axis=0), MOST_MEN) for table in kings], axis=0)  # one man a square
+
+
+def _accumulator_bound(net: IntegerNet) -> int:
+    def highest(sign: int) -> int:
+        tables = [(features, sign * net.tensors[weight_name(features)].astype(np.int32)) for features in sets]
+        sums = [_largest_sum(features, table.clip(max=INT16_LIMIT - 1)) for features, table in tables]
+        return int((sign * net.tensors[ACCUMULATOR_BIAS][0].astype(np.int64) + sum(sums)).max())
+
+    sets = net.description.inputs.sets
+    return max(highest(1), highest(-1))
+
+
+def worst_cases(net: IntegerNet) -> list[Bound]:
+    """These take every input at its worst at once, so most real nets exceed some, and still never overflow."""
+    description, release = net.description, RELEASES[net.description.name]
+    bounds = [Bound("accumulator", _accumulator_bound(net), 1 << release.narrowing.accumulator_bits - 1)]
+    first, *_, last = description.layers
+
+    def compute(node: Operation, *x: np.ndarray) -> np.ndarray:
+        """From the inputs' ranges to the node's: [least and most, size]."""
+        if isinstance(node, Rescaled) and release.narrowing.rescale_bits < 64:
+            bounds.append(Bound("skip product", int(np.abs(x[0] * node.numerator).max()), 1 << 31))
+        if not isinstance(node, Dense):
+            return node.bound(np, *x)
+        ends = np.sort(net.tensors[node.weight].astype(np.int64) * x[0][:, None, None, :], axis=0)
+        if release.saturating_builds and node is not last:
+            strides = release.saturating_builds.values() if node is first else [4]
+            worst = max(int(np.abs(saturation_sums(np, ends, stride)).max()) for stride in strides)
+            bounds.append(Bound(f"{node.name}, four products", worst, INT16_LIMIT))
+        sums = ends.sum(axis=3) + net.tensors[node.bias]
+        bounds.append(Bound(node.name, int(np.abs(sums).max()), 1 << 31))
+        return np.stack([sums[0].min(axis=0), sums[1].max(axis=0)])
+
+    transformer = description.transformer
+    extremes = np.array([[0], [transformer.ceiling]]).repeat(transformer.width, axis=1)
+    evaluate(description.head, {transformer: transformer.integer(np, extremes, extremes)}, compute)
+    return bounds
