@@ -1,6 +1,7 @@
 """What all kinds of feature set have in common: a plain function, tabulated once, that a walker then reads."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from math import ceil
 from typing import ClassVar
 
@@ -35,6 +36,6 @@ class FeatureSet:
     def most_active(self) -> int:
         return ceil(MOST_MEN * max(self.most_by_man))
 
-    @property
+    @cached_property
     def used_rows(self) -> np.ndarray:
         return np.bincount(self.table[self.table != NO_ROW], minlength=self.rows) > 0

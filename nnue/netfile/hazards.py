@@ -18,6 +18,7 @@ from nnue.netfile.integer_net import POSITIONS_AT_ONCE, IntegerNet
 from nnue.netfile.releases import RELEASES
 
 CHECKED_POSITIONS = 1024
+_COLUMNS_AT_ONCE = 64
 
 
 class Bound(NamedTuple):
@@ -78,26 +79,29 @@ def refuse_if_the_engine_differs(net: IntegerNet, source: object) -> None:
 
 
 def _largest_sum(features: FeatureSet, weights: np.ndarray) -> np.ndarray:
-    """For each column, a bound on the sum of a position's rows of `weights`."""
+    """For each row of [columns, features' rows + 1], which isn't negative, a bound on the sum over a position."""
 
     def top(values: np.ndarray, count: int) -> np.ndarray:
-        return np.sort(values.T.clip(min=0).astype(np.int16, order="C"))[:, -count:].sum(axis=1)
+        return np.sort(values)[:, -count:].sum(axis=1)
 
     if not isinstance(features, PieceFeatures):
-        return top(weights[features.used_rows], features.most_active)
-    padded = np.concatenate([weights, 0 * weights[:1]])  # the last row is for `NO_ROW`
+        return top(weights[:, :-1].compress(features.used_rows, axis=1), features.most_active)
     kings = np.unique(np.sort(features.table.reshape(128, 12, 64), axis=1), axis=0)
-    return np.max([top(padded[table].max(axis=0), MOST_MEN) for table in kings], axis=0)  # one man a square
+    return np.max([top(weights.take(table, axis=1).max(axis=1), MOST_MEN) for table in kings], axis=0)  # a man a square
 
 
 def _accumulator_bound(net: IntegerNet) -> int:
-    def highest(sign: int) -> int:
-        tables = [(features, sign * net.tensors[weight_name(features)].astype(np.int32)) for features in sets]
-        sums = [_largest_sum(features, table.clip(max=INT16_LIMIT - 1)) for features, table in tables]
-        return int((sign * net.tensors[ACCUMULATOR_BIAS][0].astype(np.int64) + sum(sums)).max())
-
-    sets = net.description.inputs.sets
-    return max(highest(1), highest(-1))
+    worst, bias = 0, net.tensors[ACCUMULATOR_BIAS][0].astype(np.int64)
+    for start in range(0, len(bias), _COLUMNS_AT_ONCE):
+        columns = slice(start, start + _COLUMNS_AT_ONCE)
+        highest, lowest = bias[columns].copy(), bias[columns].copy()
+        for features in net.description.inputs.sets:
+            part = np.pad(net.tensors[weight_name(features)][:, columns], ((0, 1), (0, 0)))  # a row for `NO_ROW`
+            weights = part.T.astype(np.int32, order="C")
+            highest += _largest_sum(features, weights.clip(min=0))
+            lowest -= _largest_sum(features, -weights.clip(max=0))
+        worst = max(worst, int(highest.max()), int(-lowest.min()))
+    return worst
 
 
 def worst_cases(net: IntegerNet) -> list[Bound]:

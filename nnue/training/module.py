@@ -17,7 +17,7 @@ from nnue.model.network import Network
 from nnue.netfile.checkpoint import net_entry
 from nnue.netfile.integer_net import DEFAULT_COMMENT
 from nnue.training.config import Config
-from nnue.training.datamodule import Call, steps_by_call
+from nnue.training.datamodule import Call
 from nnue.training.optimizer import Optimizer
 from nnue.training.schedule import Schedule, averages_after
 from nnue.training.steps.choice import choose_step
@@ -25,8 +25,6 @@ from nnue.training.steps.fused import FusedStep
 from nnue.training.steps.streams import Later, Replayed
 
 log = logging.getLogger(__name__)
-
-_STEPS_BY_GRAPH = 16
 
 
 @dataclass
@@ -69,7 +67,7 @@ class NnueModule(LightningModule):
         self.step, kernels = choose_step(self.config, self.network, self.optimizer, self.device)
         self.launch: Callable[[Tensor, Tensor], Tensor] = self.step
         if isinstance(self.step, FusedStep) and self.device.type == "cuda":
-            self.launch = Replayed(self.step, min(_STEPS_BY_GRAPH, steps_by_call(self.config.run, self.device)))
+            self.launch = Replayed(self.step)
         log.info("Kernels: %s", kernels)
 
     def training_step(self, call: Call, index: int) -> None:

@@ -53,8 +53,8 @@ class Optimizer(nn.Module):
             name: config.weight_decay if (own := own_decays.get(name)) is None else own for name in self._weights
         }
         for name, weight in self._weights.items():
-            planes = [weight.detach() * (plane in _STARTS_AS_WEIGHTS) for plane in STATE_PLANES[self.rule.kind]]
-            self.register_buffer(self._key("state", name), torch.stack(planes))
+            starts = weight.new_tensor([plane in _STARTS_AS_WEIGHTS for plane in STATE_PLANES[self.rule.kind]])
+            self.register_buffer(self._key("state", name), starts[:, None, None] * weight.detach())
             if config.average_from is not None:
                 self.register_buffer(self._key("average", name), torch.zeros_like(weight))
         self.register_buffer("mean_square", torch.zeros(()))  # of RangerLite's running squares, over all parameters

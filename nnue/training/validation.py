@@ -17,6 +17,7 @@ from nnue.training.steps.base import Step
 log = logging.getLogger(__name__)
 
 _BATCH = 16_384
+_POSITIONS_AT_ONCE_ON_A_GPU = 512
 _LONGEST_DEFAULT_INTERVAL = 100_000_000
 _SHORTEST_DEFAULT_INTERVAL = 1_000_000
 _TRAINED_BY_VALIDATED = 100  # keeps validation to about 1% of the time
@@ -33,7 +34,9 @@ def held_out_loss(step: Step, records: np.ndarray) -> float:
 def engine_differences(step: Step) -> dict[str, int]:
     indices, bucket = step.expand(as_boards(checked_positions()))
     net = ExactNet(torch, step.network.description, step.integers())
-    return count_differences(net, indices, bucket, len(bucket) if indices.is_cuda else POSITIONS_AT_ONCE)
+    return count_differences(
+        net, indices, bucket, _POSITIONS_AT_ONCE_ON_A_GPU if indices.is_cuda else POSITIONS_AT_ONCE
+    )
 
 
 class Validation(RunCallback):

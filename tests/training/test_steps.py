@@ -133,8 +133,8 @@ def test_replayed_graph_gives_the_same_bits(sample_records, name, optimizer):
     }
     device, network = torch.device("cuda", 0), network_of(random_net(preset(name)))
     eager, recorded = (make_step(FusedStep, network, device, True, cuda, **keys) for _ in range(2))
-    boards, steps = as_boards(spread(sample_records, 14 * 16384)).view(14, 16384, -1).to(device), settings(eager, 14)
-    one_by_one = [float(eager(boards[step, None], steps[step, None])) for step in range(14)]
-    assert Replayed(recorded, 4)(boards, steps).tolist() == one_by_one
+    boards, steps = as_boards(spread(sample_records, 38 * 16384)).view(38, 16384, -1).to(device), settings(eager, 38)
+    one_by_one = [float(eager(boards[step, None], steps[step, None])) for step in range(38)]
+    assert Replayed(recorded)(boards, steps).tolist() == one_by_one
     for key, parameter in eager.network.named_parameters():
         assert torch.equal(recorded.network.get_parameter(key), parameter), key

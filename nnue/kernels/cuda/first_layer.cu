@@ -7,7 +7,7 @@
 constexpr int SIDE_INPUTS = PAIRWISE ? WIDTH / 2 : WIDTH, INPUTS = 2 * SIDE_INPUTS;
 constexpr int PARTNER = PAIRWISE ? WIDTH / 2 : 0;  // from a column to the one it is multiplied by
 constexpr int LANES = 8;                           // threads to a position in the forward pass
-constexpr int GROUP = 4;                           // positions loaded at once in the backward pass
+constexpr int GROUP = 8;                           // positions loaded at once in the backward pass
 
 __device__ inline int byte_of(unsigned word, int k) { return __byte_perm(word, 0, 0x4440 + k); }
 __device__ inline int activate(int a, int b) { return PAIRWISE ? a * b >> SHIFT : a; }

@@ -12,7 +12,8 @@ from nnue.kernels.shapes import RowSums
 _TALLY_INTS = BLOCK + 4
 _SEGMENT_SAMPLES = 2048
 _TILE_COLUMNS = 16  # in vectors
-_HOT_SLOTS, _HOT_SLOTS_FLOAT32 = 512, 128
+# On an H100, 256 to 1,024 are within 5% of each other, with threats too. float32 has no tensor cores.
+_HOT_SLOTS = {torch.bfloat16: 512, torch.float32: 128}
 
 
 class Entries(NamedTuple):
@@ -29,19 +30,13 @@ def gradient_type(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if torch.cuda.get_device_capability(device) >= (8, 0) else torch.float32
 
 
-def _hot_slots(rows: int, slots: int, dtype: torch.dtype) -> int:
-    """Fewer without tensor cores, and more for long lists, whose frequent rows are many."""
-    wanted = _HOT_SLOTS_FLOAT32 if dtype == torch.float32 else _HOT_SLOTS * (2 if slots > 64 else 1)
-    return min(wanted, round_up(rows + 1, 8))
-
-
 def sort_entries(
     indices: Tensor, values: Tensor | None, rows: int, dtype: torch.dtype, packed: bool = False
 ) -> Entries:
     """All that `sum_by_row` needs to know of a batch, for gradients of type `dtype`. See `sum_rows` for `packed`."""
     assert indices.is_contiguous() and indices.dtype == torch.int32
     (samples, slots), entries = indices.shape, indices.numel()
-    hot_slots = _hot_slots(rows, slots, dtype)
+    hot_slots = min(_HOT_SLOTS[dtype], round_up(rows + 1, 8))
     segments = max(1, min(samples // _SEGMENT_SAMPLES, 4 * entries // rows))  # cells cost no more than entries
 
     tally, cells = indices.new_zeros(_TALLY_INTS + (segments + 1) * rows).tensor_split([_TALLY_INTS])

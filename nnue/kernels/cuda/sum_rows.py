@@ -6,7 +6,8 @@ from torch import Tensor
 
 from nnue.kernels.cuda.launch import BLOCK, C_TYPES, FOLDER, divide_up, kernel, vector_size
 
-_LANES = 32  # threads to a sample, so tiles of 512 bytes; on an H100 16 take 7% longer and 8 a third
+# Threads to a sample, of 16 bytes each. On an H100 each is 7% faster than the other for its kind of list.
+_LANES_FOR_SHORT_LISTS, _LANES_FOR_LONG_LISTS = 32, 16
 
 
 def _in_quads(tensor: Tensor, filler: int) -> Tensor:
@@ -28,7 +29,8 @@ def _launch(
     indices, values = _in_quads(indices, -1), None if values is None else _in_quads(values, 0)
     vector = vector_size(table, bias)
     columns = table.shape[1] // vector
-    lanes = min(_LANES * (1 if vector > 1 else 2), 1 << (columns - 1).bit_length())
+    wanted = _LANES_FOR_LONG_LISTS if indices.shape[1] > 64 else _LANES_FOR_SHORT_LISTS
+    lanes = min(wanted * (1 if vector > 1 else 2), 1 << (columns - 1).bit_length())
     options = {
         "WEIGHT": C_TYPES[table.dtype],
         "VECTOR": vector,

@@ -62,7 +62,10 @@ class FusedStep(Step):
         self._preparing, self._small_work = SideStream(device), SideStream(device)
 
     def __call__(self, boards: Tensor, settings: Tensor) -> Tensor:
-        losses, targets, following = [], self.loss.targets(boards, settings), self._prepare(boards[0])
+        with self._preparing.fork():  # as all later ones are, which then reuse its memory
+            following = self._prepare(boards[0])
+        losses, targets = [], self.loss.targets(boards, settings)
+        self._preparing.join()
         for step in range(len(boards)):
             prepared = following
             with self._preparing.fork():

@@ -2,9 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
+
+_MOST_STEPS = 16
+
+
+class _Graph(NamedTuple):
+    recording: torch.cuda.CUDAGraph
+    boards: Tensor
+    settings: Tensor
+    losses: Tensor
 
 
 class SideStream:
@@ -30,34 +40,38 @@ class SideStream:
 
 
 class Replayed:
-    """A step on CUDA, whose every `steps` steps are one launch. Any that are left over run as usual.
+    """A step on CUDA, replayed as graphs of up to `_MOST_STEPS` steps.
 
-    So do the first, which compiles the kernels. Recording runs nothing, so no step is taken twice.
+    Only the very first step runs as usual, which compiles the kernels. Recording runs nothing, so no step is taken
+    twice. The graphs never run at once, so they share their memory.
     """
 
-    def __init__(self, step: Callable[[Tensor, Tensor], Tensor], steps: int) -> None:
+    def __init__(self, step: Callable[[Tensor, Tensor], Tensor]) -> None:
         self._step = step
-        self._steps = steps
-        self._graph = torch.cuda.CUDAGraph()
-        self._arguments: list[Tensor] = []
+        self._pool = torch.cuda.graph_pool_handle()
+        self._graphs: dict[int, _Graph] = {}
+        self._compiled = False
 
     def __call__(self, boards: Tensor, settings: Tensor) -> Tensor:
-        parts = zip(boards.split(self._steps), settings.split(self._steps), strict=True)
-        return torch.cat([self._launch(*part) for part in parts])
+        losses, done = [], 0
+        if not self._compiled:
+            losses, done, self._compiled = [self._step(boards[:1], settings[:1])], 1, True
+        while done < len(boards):
+            steps = min(_MOST_STEPS, 1 << (len(boards) - done).bit_length() - 1)
+            losses.append(self._replay(boards[done : done + steps], settings[done : done + steps]))
+            done += steps
+        return torch.cat(losses)
 
-    def _launch(self, *arguments: Tensor) -> Tensor:
-        if len(arguments[0]) < self._steps:
-            return self._step(*arguments)
-        if not self._arguments:
-            losses = self._step(*arguments)
-            self._arguments = [argument.clone() for argument in arguments]
-            with torch.cuda.graph(self._graph, capture_error_mode="thread_local"):
-                self._losses = self._step(*self._arguments)
-            return losses
-        for recorded, argument in zip(self._arguments, arguments, strict=True):
-            recorded.copy_(argument)
-        self._graph.replay()
-        return self._losses.clone()
+    def _replay(self, boards: Tensor, settings: Tensor) -> Tensor:
+        if len(boards) not in self._graphs:
+            recording, arguments = torch.cuda.CUDAGraph(), (boards.clone(), settings.clone())
+            with torch.cuda.graph(recording, self._pool, capture_error_mode="thread_local"):
+                self._graphs[len(boards)] = _Graph(recording, *arguments, self._step(*arguments))
+        graph = self._graphs[len(boards)]
+        graph.boards.copy_(boards)
+        graph.settings.copy_(settings)
+        graph.recording.replay()
+        return graph.losses.clone()
 
 
 class Later:
