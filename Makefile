@@ -9,7 +9,7 @@ quickstart: $(VENV)/.installed
 	$(BIN)/python train.py --config configs/quickstart.yaml
 
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest -q
+	OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q --numprocesses 2
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -48,13 +48,14 @@ class Weights(nn.Module):
 
     def scaled(self) -> Tensor:
         """The value in integer units, not rounded."""
-        return self.offsets().add_(self.own).mul_(self.spec.scale).view(self.spec.shape)
+        scaled = self.offsets().add_(self.own).mul_(self.spec.scale) if len(self.shared) else self.own * self.spec.scale
+        return scaled.view(self.spec.shape)
 
     @torch.no_grad()
     def clip(self) -> None:
         low, high = self.limits
         self.shared.clamp_(low, high)
-        offsets = self.offsets().neg_()
+        offsets = self.offsets().neg_() if len(self.shared) else self.own.new_zeros(())
         self.own.clamp_(min=offsets + low).clamp_(max=offsets.add_(high))
 
 
@@ -101,5 +102,7 @@ class QuantizationManager(nn.ModuleDict):
             integers = torch.tensor(tensors[name], device=weights.own.device)
             weights.shared.zero_()
             weights.own.copy_(integers.view(weights.own.shape)).div_(weights.spec.scale)
-            if not torch.equal(weights.scaled().round_().to(integers.dtype), integers):
+            if integers.dtype == torch.int32 and not torch.equal(
+                weights.scaled().round_().to(integers.dtype), integers
+            ):
                 raise UserError(f"{name} holds values too large for float32 to keep exactly (beyond about 4 million)")

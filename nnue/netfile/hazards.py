@@ -108,6 +108,10 @@ def worst_cases(net: IntegerNet) -> list[Bound]:
     """These take every input at its worst at once, so most real nets exceed some, and still never overflow."""
     description, release = net.description, RELEASES[net.description.name]
     bounds = [Bound("accumulator", _accumulator_bound(net), 1 << release.narrowing.accumulator_bits - 1)]
+    if description.psqt_names:
+        largest = [np.abs(net.tensors[name].astype(np.int64)).max() for name in description.psqt_names]
+        most_active = [features.most_active for features in description.inputs.sets]
+        bounds.append(Bound("psqt", 2 * int(np.dot(largest, most_active)), 1 << 31))
     first, *_, last = description.layers
 
     def compute(node: Operation, *x: np.ndarray) -> np.ndarray:

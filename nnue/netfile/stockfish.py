@@ -167,23 +167,24 @@ def _tell_15_from_15_1(path: Path, net: IntegerNet, release: str | None) -> Inte
     """They have the same hashes and size. Where 15.1 has its second layer's last 15 inputs, 15 has padding."""
     name = net.description.layers[1].weight
     second = net.tensors[name]
-    if release is None and not second.any():
+    if second.any():
+        is_15 = not second[:, :, 15:].any()
+    elif release and preset_name(release, "--release") in ("stockfish-15", "stockfish-15.1"):
+        is_15 = preset_name(release) == "stockfish-15"
+    else:
         raise UserError(f"{path}: the net fits both Stockfish 15 and 15.1; say which with --release")
-    if release == "stockfish-15" or (release is None and not second[:, :, 15:].any()):
+    if is_15:
         return IntegerNet(preset("stockfish-15"), net.tensors | {name: second[:, :, :15].copy()}, net.comment)
     return net
 
 
 def read_stockfish(path: Path, release: str | None = None) -> IntegerNet:
-    """`release` is needed only where the content can't tell 15 from 15.1."""
+    """`release` counts only where the content can't tell 15 from 15.1."""
     with path.open("rb") as file:
         start, reader = file.read(64), _Reader(path, file)
         fitting = [name for name in PRESETS if start.startswith(_signature(name))]
         if not fitting:
             raise _foreign(path, start)
-        release = release and preset_name(release, "--release")
-        if release and release not in fitting:
-            raise UserError(f"{path}: the net is {' or '.join(fitting)}, not {release}")
         file.seek(8)
         comment, description = reader.take(reader.word("the comment's length"), "the comment"), preset(fitting[-1])
         tensors = {name: np.empty(spec.shape, spec.dtype) for name, spec in description.tensors.items()}

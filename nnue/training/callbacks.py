@@ -11,7 +11,12 @@ from lightning.pytorch.plugins.io import TorchCheckpointIO
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from nnue.netfile.checkpoint import read_checkpoint, write_checkpoint
+from nnue.training.datamodule import NnueData
 from nnue.training.module import NnueModule
+
+
+def _data(trainer: Trainer) -> NnueData:
+    return trainer.datamodule  # type: ignore[attr-defined]
 
 
 class RunCallback(Callback):
@@ -36,7 +41,7 @@ class RunCallback(Callback):
         self.ended(cast(NnueModule, pl_module))
 
     def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:
-        if isinstance(exception, SIGTERMException):  # Lightning raises it between calls, where the state is whole
+        if isinstance(exception, SIGTERMException) or _data(trainer).failed:  # both come between calls
             self.ended(cast(NnueModule, pl_module))
 
 
@@ -62,7 +67,7 @@ class Lifetime(RunCallback):
             module.trainer.should_stop = True
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        trainer.datamodule.close()  # type: ignore[attr-defined]  # frees its windows before saving needs memory
+        _data(trainer).close()  # frees its windows before saving needs memory
 
     def _interrupt(self, *_: object) -> None:
         self.interrupted = True
@@ -70,7 +75,7 @@ class Lifetime(RunCallback):
 
 
 class Saving(RunCallback):
-    """On a timer, and when the fit ends."""
+    """On a timer, and when the fit ends or its data fails."""
 
     def __init__(self, path: Path, seconds: float) -> None:
         self.path = path

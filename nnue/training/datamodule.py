@@ -37,6 +37,8 @@ class NnueData(LightningDataModule):
         self.place = Place()
         """After what was handed to training, not after what was read ahead."""
         self.steps = 0
+        self.failed = False
+        """Whether reading raised. That happens between calls, so the run can still be saved."""
         self._files = stream.sources.fingerprints()
         self._copying = torch.cuda.Stream(device) if device.type == "cuda" else None
         self._calls: Generator[Call, None, None] | None = None
@@ -75,5 +77,9 @@ class NnueData(LightningDataModule):
         firsts = range(self.steps, self.run.steps, self.steps_by_call)
         sizes = (min(self.steps_by_call, self.run.steps - first) * self.run.batch_size for first in firsts)
         with closing(self.stream.read(sizes, self.place)) as reads:
-            for records, place in reads:
-                yield Call(as_boards(records).unflatten(0, (-1, self.run.batch_size)), place)
+            try:
+                for records, place in reads:
+                    yield Call(as_boards(records).unflatten(0, (-1, self.run.batch_size)), place)
+            except Exception:
+                self.failed = True
+                raise

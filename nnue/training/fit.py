@@ -32,8 +32,9 @@ log = logging.getLogger(__name__)
 
 def _load_weights(network: Network, path: Path) -> None:
     """A checkpoint's floats, shared parts included, where the network has the same; else its integers."""
-    net = load_net(path)
-    if net.description.name != network.description.name:
+    name = network.description.name
+    net = load_net(path, release=name)
+    if net.description.name != name:
         raise UserError(f"run.start_from: {path} is a {net.description.name} net; set model.net to that")
     if is_checkpoint(path) and (saved := read_network(path)[0]).factorized == network.factorized:
         network.load_state_dict(saved.state_dict())
@@ -93,7 +94,14 @@ def fit(
             accelerator=device.type,
             devices=1 if device.index is None else [device.index],
             plugins=[CheckpointFiles(), LightningEnvironment()],
-            logger=TensorBoardLogger(folder.absolute(), name="", version="", default_hp_metric=False, flush_secs=10),
+            logger=TensorBoardLogger(
+                folder.absolute(),
+                name="",
+                version="",
+                default_hp_metric=False,
+                flush_secs=10,
+                purge_step=data.steps and data.steps + 1,
+            ),
             callbacks=[*callbacks, *extra_callbacks],
             max_epochs=-1,
             enable_checkpointing=False,

@@ -15,6 +15,8 @@ from nnue.files import remove_partial_files, write_atomically
 from nnue.training.config import OPERATIONAL, Config
 from nnue.training.settings import Settings, build_config, read_settings, settings_of
 
+_CONFIG_HEADER = b"# The resolved settings of the run in this folder.\n"
+
 
 def _decisive(settings: Settings) -> Settings:
     return {key: value for key, value in settings.items() if key not in OPERATIONAL}
@@ -48,6 +50,7 @@ class RunFolder:
 
     def resolve(self, settings: Settings) -> Config:
         """The run's config. If the folder holds a run, that supplies the defaults and must not be contradicted."""
+        settings = settings | {"run.dir": str(self.path)}
         if not (self.checkpoint.exists() or self.net.exists()):
             return build_config(settings)
         if not self.config.exists():
@@ -73,5 +76,8 @@ class RunFolder:
             yield
 
     def write_config(self, config: Config) -> None:
+        if self.config.exists() and not self.config.read_bytes().startswith(_CONFIG_HEADER):
+            raise UserError(f"{self.config}: the run would replace this file of yours; choose another run.dir")
         with write_atomically(self.config) as file:
+            file.write(_CONFIG_HEADER)
             yaml.safe_dump(asdict(config), file, encoding="utf-8", sort_keys=False, allow_unicode=True)

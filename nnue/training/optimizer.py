@@ -97,7 +97,8 @@ class Optimizer(nn.Module):
 
     def plain_step(self, tensors: dict[str, Trained], loss: Tensor, settings: Tensor) -> None:
         """One step by autograd and the reference rule."""
-        gradients = dict(zip(self._weights, torch.autograd.grad(loss, list(self._weights.values())), strict=True))
+        found = torch.autograd.grad(loss, list(self._weights.values()), materialize_grads=True)
+        gradients = dict(zip(self._weights, found, strict=True))
         if self.needs_norm:
             settings = self.with_norm(settings, torch.stack([each.square().sum() for each in gradients.values()]).sum())
         for name, tensor in tensors.items():

@@ -16,7 +16,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from nnue.model.presets import preset
 from nnue.netfile.convert import load_net, save_net
 from nnue.training.module import NnueModule
-from tests.support.games import ROOT, SAMPLE, random_game, to_records, write_binpack
+from tests.support.games import ROOT, SAMPLE, random_game, read_binpack, to_records, write_binpack
 from tests.support.nets import random_net
 
 
@@ -129,6 +129,31 @@ def test_a_killed_run_resumes_from_its_timed_checkpoint(command, tmp_path):
     assert "Resuming after" in command(*small_run("killed", positions=200_000))
     assert (tmp_path / "killed/final.nnue").read_bytes() == (tmp_path / "whole/final.nnue").read_bytes()
     assert not list((tmp_path / "killed").glob(".*.partial"))
+
+
+def test_data_that_fails_in_mid_run_stops_it_and_loses_nothing(command, tmp_path, monkeypatch):
+    data, training_step = tmp_path / "a.binpack", NnueModule.training_step
+    write_binpack(data, read_binpack(SAMPLE)[:100_000])
+    arguments = small_run(
+        "run", "--data.train", data, "--data.threads", 1, "--run.batch_size", 16384, positions=700_000
+    )
+
+    def and_lose_the_file(self, call, index):
+        training_step(self, call, index)
+        if data.exists():
+            data.rename("away")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(NnueModule, "training_step", and_lose_the_file)
+        assert "a.binpack: No such file" in command.error(*arguments)
+    (tmp_path / "away").rename(data)
+    assert "Resuming after" in command(*arguments)
+
+
+def test_a_users_own_config_in_the_folder_is_kept(command, tmp_path):
+    (tmp_path / "config.yaml").write_text("# mine")
+    assert "would replace this file" in command.error(*small_run("."))
+    assert (tmp_path / "config.yaml").read_text() == "# mine"
 
 
 def test_a_folders_run_is_never_overwritten(command, tmp_path):

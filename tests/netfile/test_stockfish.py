@@ -66,7 +66,7 @@ def test_15_and_15_1_are_asked_about_only_when_content_cannot_tell(command, tmp_
     assert "fits both Stockfish 15 and 15.1" in command.error("serialize", "a.nnue", "b.nnue")
     for release in ("15", "15.1"):
         assert f"a stockfish-{release} net" in command("serialize", "a.nnue", "b.nnue", "--release", release)
-    assert "not stockfish-16" in command.error("inspect", "a.nnue", "--release", "16")
+    assert "fits both" in command.error("inspect", "a.nnue", "--release", "16")
 
 
 def test_leb128_is_the_shortest_form():

@@ -2,6 +2,7 @@
 
 import ctypes
 import hashlib
+import os
 import re
 import subprocess
 from functools import cache
@@ -27,6 +28,7 @@ def _library(source, options, folder):
     text = "\n".join([_HEADER.read_text(), source, *entries])
     library = folder / f"{hashlib.sha256(repr((text, options)).encode()).hexdigest()}.so"
     if not library.exists():
+        partial = library.with_suffix(f".{os.getpid()}")  # another test process may want the same
         flags = [
             "-O1",
             "-w",
@@ -37,7 +39,8 @@ def _library(source, options, folder):
             "-fno-gnu-unique",
             "-Wl,-Bsymbolic",
         ]
-        subprocess.run(["g++", *flags, *options, "-x", "c++", "-", "-o", library], input=text, text=True, check=True)
+        subprocess.run(["g++", *flags, *options, "-x", "c++", "-", "-o", partial], input=text, text=True, check=True)
+        partial.replace(library)
     return ctypes.CDLL(str(library))
 
 
