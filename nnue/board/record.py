@@ -6,8 +6,8 @@ castle has type 7, and the en-passant target is an empty square marked black.
 
 import numpy as np
 
-from nnue.board.bits import as_int
-from nnue.board.position import Position, rooks
+from nnue.board.bits import as_int, popcount
+from nnue.board.position import Position, occupied, rooks
 from nnue.jit import inline
 
 RECORD = np.dtype(
@@ -59,3 +59,14 @@ def unpack(record: np.void) -> Position:
     everyone, castling = type0 | type1 | type2, type0 & type1 & type2
     turn = record["flags"] & 1
     return Position(black & everyone, type0 ^ castling, type1 ^ castling, type2, castling, black & ~everyone, turn)
+
+
+@inline
+def continues_game(earlier: np.void, later: np.void) -> bool:
+    """Whether the two could be of one game, by their plies and the men taken between them.
+
+    Their results may differ: data that was rescored with tablebases changes it in mid-game.
+    """
+    before, after = unpack(earlier), unpack(later)
+    plies, taken = as_int(later["ply"]) - as_int(earlier["ply"]), popcount(occupied(before)) - popcount(occupied(after))
+    return plies > 0 and (before.turn == after.turn) == (plies % 2 == 0) and 0 <= taken <= plies

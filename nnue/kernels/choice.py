@@ -37,7 +37,7 @@ def nvidia_card() -> str | None:
 
 @cache
 def require_cupy() -> None:
-    """Stop, with the install command, unless exactly the CuPy for PyTorch's CUDA is there and imports."""
+    """Stop, with the install command, unless exactly the CuPy for PyTorch's CUDA is there and compiles."""
     wanted = f"cupy-cuda{str(torch.version.cuda).split('.')[0]}x"
     wrong = [name for name in _CUPY_PACKAGES if name != wanted and any(metadata.distributions(name=name))]
     if wrong:
@@ -46,9 +46,10 @@ def require_cupy() -> None:
             f"Run: pip uninstall -y {' '.join(wrong)} {wanted} && pip install {wanted}. {_ON_THE_CPU}"
         )
     try:
-        import_module("cupy")
-    except ImportError as error:
-        cause = "isn't installed" if error.name == "cupy" else f"doesn't load ({' '.join(str(error).split())[-200:]})"
+        import_module("cupy").RawKernel('extern "C" __global__ void probe() {}', "probe").compile()
+    except Exception as error:  # CuPy has many ways to fail on a wrong or missing CUDA library
+        missing = isinstance(error, ImportError) and error.name == "cupy"
+        cause = "isn't installed" if missing else f"doesn't work here ({' '.join(str(error).split())[-200:]})"
         raise UserError(
             f"The GPU kernels need CuPy, which {cause}. Run: pip install {wanted}. {_ON_THE_CPU}"
         ) from error

@@ -20,6 +20,7 @@ from nnue.training.config import Config
 Settings = dict[str, Any]
 
 _MOST_CONFIG_BYTES = 1 << 20
+_PASTED_SPACES = re.compile(r"(^|:)[ \xa0]+", re.MULTILINE)  # web pages indent with non-breaking ones
 _NULL = "tag:yaml.org,2002:null"
 _EXPECTED = {
     int: "a whole number",
@@ -126,7 +127,9 @@ def read_settings(path: Path) -> Settings:
     if path.stat().st_size > _MOST_CONFIG_BYTES:
         raise UserError(f"{path}: not a config: it is larger than {_MOST_CONFIG_BYTES} bytes")
     try:
-        root = yaml.compose(read_text(path), yaml.SafeLoader)
+        root = yaml.compose(
+            _PASTED_SPACES.sub(lambda found: found[0].replace("\xa0", " "), read_text(path)), yaml.SafeLoader
+        )
     except (yaml.YAMLError, RecursionError) as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "it holds what YAML can't")
         hint = "; indent with spaces, not tabs" if "'\\t'" in problem else ""

@@ -44,6 +44,18 @@ def test_an_epoch_has_every_position_of_the_games_that_are_not_held_out(files):
     assert not set(held_out // PLIES) & set(epoch // PLIES)
 
 
+def test_a_game_with_positions_left_out_is_held_out_whole(tmp_path):
+    """All games start alike, and each is many chains."""
+    games = [turns for seed in range(0, 5 * GAMES, 5) if len(turns := random_game(seed, PLIES)) == PLIES]
+    records = to_records([turn for turns in games for turn in turns])
+    records["score"] = np.arange(len(records))
+    kept = (np.random.default_rng(0).random(len(records)) < 0.6) | (records["ply"] == 0)
+    gaps = stream([str(write_binpack(tmp_path / "gaps.binpack", records[kept]))])
+    held_out = set(gaps.survey.held_out["score"] // PLIES)
+    assert 8 < len(held_out) < 35
+    assert not held_out & set(scores(gaps.read_epoch([9000], 0)) // PLIES)
+
+
 def test_repeated_files_and_other_seeds_hold_out_the_same_games(files):
     held_out = set(stream(files).survey.held_out["score"])
     twice = stream(files[::-1] + files, seed=5)

@@ -21,6 +21,7 @@ def read(tmp_path, text):
         "\ufeff# mine\r\n\r\n" + CLEAN.replace("\n", "  \r\n"),
         "---\nRun:\n  Positions: 1e8\n  device: CPU\nDATA:\n  train: a.binpack\n  filters: {check: No}\nloss:\n",
         "run.positions: '100,000,000'\nrun.device: cpu\ndata.filters.check: FALSE\ndata:\n  train:\n    - a.binpack\n",
+        CLEAN.replace(" ", "\xa0"),
         CLEAN.replace("100000000", "100_000_000"),
     ],
 )

@@ -61,6 +61,16 @@ def test_gradients_are_autograds(backend, sample_records, name, factorized):
     assert float(squares.sqrt()) == pytest.approx(0.1 * 1e-3, rel=2e-3)
 
 
+def test_cards_without_bfloat16_get_exact_gradients(backend, sample_records, monkeypatch):
+    monkeypatch.setattr(backend.kernels, "gradient_type", lambda device: torch.float32)
+    network, boards = network_of(random_net(narrowed("small"))), as_boards(spread(sample_records, 400))[None]
+    steps = fused_step(network, backend), plain_step(network, backend.device)
+    for step in steps:
+        step(boards.to(backend.device), settings(step))
+    for key in ("halfka_v2_hm_weight.own", "halfka_v2_hm_psqt.shared"):
+        assert relative_error(*(step.optimizer.state_of(key)[0] for step in steps)) < 1e-4
+
+
 @pytest.mark.parametrize("optimizer", ["adamw", "rangerlite", "schedulefree"])
 def test_integer_copy_stays_what_export_gives(backend, sample_records, optimizer):
     keys = {"optimizer.name": optimizer, "optimizer.lookahead_steps": 2, "optimizer.learning_rate": 0.05}

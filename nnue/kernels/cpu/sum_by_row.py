@@ -57,14 +57,21 @@ def _sort_entries(indices: np.ndarray, values: np.ndarray | None, rows: int, pac
 @jit
 def _sum_by_row(start: int, stop: int, entries: Entries, gradient: np.ndarray, stride: int, sums: np.ndarray) -> None:
     """Takes the runs that start among the entries `start:stop`, so that threads get equal work."""
-    for run in range(len(entries.run_starts) - 1):
-        if start <= entries.run_starts[run] < stop:
-            total = sums[run]
-            total[:] = 0
-            for entry in range(entries.run_starts[run], entries.run_starts[run + 1]):
-                value, row = entries.run_values[entry], gradient[entries.run_samples[entry] * stride :]
-                for column in range(len(total)):
-                    total[column] += value * row[column]
+    starts, samples, values = entries.run_starts, entries.run_samples, entries.run_values
+    for run in range(np.searchsorted(starts, start), np.searchsorted(starts, stop)):
+        total, entry, end = sums[run], starts[run], starts[run + 1]
+        total[:] = 0
+        while entry + 4 <= end:  # four at a time, so that their cache misses overlap
+            a, b = gradient[samples[entry] * stride :], gradient[samples[entry + 1] * stride :]
+            c, d = gradient[samples[entry + 2] * stride :], gradient[samples[entry + 3] * stride :]
+            of_a, of_b, of_c, of_d = values[entry], values[entry + 1], values[entry + 2], values[entry + 3]
+            for column in range(len(total)):
+                total[column] += (of_a * a[column] + of_b * b[column]) + (of_c * c[column] + of_d * d[column])
+            entry += 4
+        for last in range(entry, end):
+            value, row = values[last], gradient[samples[last] * stride :]
+            for column in range(len(total)):
+                total[column] += value * row[column]
 
 
 def sort_entries(
@@ -76,6 +83,8 @@ def sort_entries(
 
 def sum_by_row(entries: Entries, gradient: Tensor) -> RowSums:
     """For each row, the sum of the [samples, width] `gradient` over its entries, times their values."""
-    sums, count = gradient.new_empty(len(entries.run_starts), gradient.shape[1]), len(entries.run_samples)
+    # From NumPy, which asks for huge pages: faulting in small ones takes as long as the sums do.
+    sums = torch.from_numpy(np.empty((len(entries.run_starts), gradient.shape[1]), np.float32))
+    count = len(entries.run_samples)
     launch(_sum_by_row, count, count * gradient.shape[1], entries, flat(gradient), gradient.stride(0), sums)
     return RowSums(sums, torch.from_numpy(entries.location))

@@ -1,5 +1,6 @@
 """CUDA's ways of keeping a GPU busy: work on a second stream, and replaying a step as a graph."""
 
+import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -39,6 +40,18 @@ class SideStream:
             torch.cuda.current_stream().wait_stream(self._stream)
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Collecting an earlier run's graph while one is recorded would spoil the recording."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class Replayed:
     """A step on CUDA, replayed as graphs of up to `_MOST_STEPS` steps.
 
@@ -65,7 +78,7 @@ class Replayed:
     def _replay(self, boards: Tensor, settings: Tensor) -> Tensor:
         if len(boards) not in self._graphs:
             recording, arguments = torch.cuda.CUDAGraph(), (boards.clone(), settings.clone())
-            with torch.cuda.graph(recording, self._pool, capture_error_mode="thread_local"):
+            with _collector_paused(), torch.cuda.graph(recording, self._pool, capture_error_mode="thread_local"):
                 self._graphs[len(boards)] = _Graph(recording, *arguments, self._step(*arguments))
         graph = self._graphs[len(boards)]
         graph.boards.copy_(boards)

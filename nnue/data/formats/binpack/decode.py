@@ -25,7 +25,7 @@ from nnue.board.position import (
     put,
     with_state,
 )
-from nnue.board.record import pack
+from nnue.board.record import continues_game, pack
 from nnue.data.formats.binpack.chain import (
     BLACK_KING_TO_MOVE,
     MOST_PLY,
@@ -117,16 +117,24 @@ def _follower(position: Position, bits: np.uint64) -> tuple[int, int, int, int]:
     return move, nibbles & (1 << 4 * groups) - 1, man_bits + move_bits + 5 * groups, damage
 
 
+@inline
+def _mark_game(games: np.ndarray, start: int, stop: int, game: np.uint64) -> None:
+    hashed = np.uint32(mix(game) >> np.uint64(32))
+    for index in range(start, stop):
+        games[np.uint64(index)] = hashed
+
+
 @jit
 def decode_chains(
     data: np.ndarray, at: int, stop: int, size: int, records: np.ndarray, games: np.ndarray
 ) -> tuple[int, int, int]:
     """Decode the chains of `data[:size]` that start in `at:stop`, for as long as whole ones fit in `records`.
 
-    `games` gets, for each record, a hash of its chain's first position and moves. Returns the number of records, the
-    start of the first chain that was not decoded, and `SOUND` or that chain's key in `DAMAGE`.
+    `games` gets, for each record, a hash of its game's first position and moves. A game is one chain, or several where
+    positions were left out of it. Returns the number of records, the start of the first chain that was not decoded,
+    and `SOUND` or that chain's key in `DAMAGE`.
     """
-    count = 0
+    count, game_start, game = 0, 0, EMPTY
     while at < stop:
         if at + STEM_BYTES > size:
             return count, at, CUT_OFF
@@ -144,8 +152,13 @@ def decode_chains(
         end = count + 1 + followers
         if end > len(records):
             break
-        game = mix(mix(mix(mix(position.black + np.uint64(move)) ^ position.type0) ^ position.type1) ^ position.type2)
         pack(records[count], position, score, move, ply, clock, result)
+        if count and not continues_game(records[count - 1], records[count]):
+            _mark_game(games, game_start, count, game)
+            game_start, game = count, EMPTY
+        game = mix(mix(mix(mix(game + position.black) ^ position.type0) ^ position.type1) ^ position.type2) + np.uint64(
+            move
+        )
         cursor = 8 * (at + STEM_BYTES)
         for index in range(count + 1, end):
             resets_clock = is_capture(position, move) | (piece_type(position, move_parts(move)[1]) == PAWN)
@@ -164,8 +177,6 @@ def decode_chains(
             ply, result, clock = ply + 1, -result, 0 if resets_clock else clock + 1
             game = game * np.uint64(0x9E3779B97F4A7C15) + np.uint64(move)
             pack(records[np.uint64(index)], position, score, move, ply, clock, result)
-        hashed = np.uint32(mix(game) >> np.uint64(32))
-        for index in range(count, end):
-            games[np.uint64(index)] = hashed
         count, at = end, cursor + 7 >> 3
+    _mark_game(games, game_start, count, game)
     return count, at, SOUND
