@@ -1,13 +1,13 @@
 #!/usr/bin/env node
 // Stockfish 19 from npm's @lichess-org/stockfish-web, as a UCI program for `nnue verify`.
-// STOCKFISH_WEB is the folder in which `npm install` ran. That build has no net of its own and takes one as a buffer,
+// STOCKFISH_WEB is the folder in which `npm install` ran, from the shell's folder. That build takes its net as a buffer,
 // so EvalFile is handled here. It doesn't report a net of another architecture: it then evaluates everything as 0.
 import { readFileSync } from "node:fs";
-import { join } from "node:path";
+import { resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { pathToFileURL } from "node:url";
 
-const script = join(process.env.STOCKFISH_WEB ?? ".", "node_modules/@lichess-org/stockfish-web/sf_19.js");
+const script = resolve(process.env.PWD ?? ".", process.env.STOCKFISH_WEB ?? ".", "node_modules/@lichess-org/stockfish-web/sf_19.js");
 const engine = await (await import(pathToFileURL(script))).default();
 let ready;
 engine.listen = (text) => (text === "readyok" ? ready() : console.log(text));

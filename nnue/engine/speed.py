@@ -1,7 +1,6 @@
 """How fast an engine searches with a net."""
 
 import re
-import statistics
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,12 +12,12 @@ from nnue.netfile.convert import save_net
 from nnue.netfile.integer_net import IntegerNet
 
 _BENCH = "bench 16 1 30000 default nodes"  # hash, threads, nodes for each of its positions
-_ROUNDS = 3
+_ROUNDS = 5
 _SECONDS = 600
 
 
-def nodes_per_second(program: Path, nets: Sequence[IntegerNet]) -> list[float]:
-    """The median of Stockfish's `bench` for each net. They take turns, so that a busy machine slows all alike."""
+def nodes_per_second(program: Path, nets: Sequence[IntegerNet]) -> list[int]:
+    """The best of several runs of Stockfish's `bench` for each net. They take turns, as other work slows them."""
     with tempfile.TemporaryDirectory() as folder:
         find_printing(program, engine_name(program, folder), nets[0].description.name)
         for number, net in enumerate(nets):
@@ -33,4 +32,4 @@ def nodes_per_second(program: Path, nets: Sequence[IntegerNet]) -> list[float]:
             return int(found[1])
 
         rounds = [[bench(number) for number in range(len(nets))] for _ in range(_ROUNDS)]
-    return [statistics.median(speeds) for speeds in zip(*rounds, strict=True)]
+    return [max(speeds) for speeds in zip(*rounds, strict=True)]

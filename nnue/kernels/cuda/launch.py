@@ -57,6 +57,18 @@ def _module(source: str, options: tuple[str, ...]) -> Any:
     return cupy.RawModule(code=source, options=options)
 
 
+@cache
+def _function(kernel: "Kernel", device: int) -> Any:
+    return _module(kernel.source, kernel.options).get_function(kernel.name)
+
+
+@cache
+def _stream(stream: torch.cuda.Stream) -> Any:
+    import cupy
+
+    return cupy.cuda.Stream.from_external(stream)
+
+
 @dataclass(frozen=True, eq=False)
 class Kernel:
     source: str
@@ -67,14 +79,11 @@ class Kernel:
         self, grid: tuple[int, ...], block: tuple[int, ...], *arguments: Argument, shared_bytes: int = 0
     ) -> None:
         """Tensors are passed as pointers and None as a null one; ints and floats have 32 bits."""
-        import cupy
-
         if not all(grid):
             return
-        device = next(argument.device for argument in arguments if isinstance(argument, Tensor))
-        with cupy.cuda.Device(device.index), cupy.cuda.Stream.from_external(torch.cuda.current_stream(device)):
-            function = _module(self.source, self.options).get_function(self.name)
-            function(grid, block, tuple(map(c_value, arguments)), shared_mem=shared_bytes)
+        device = next(argument.get_device() for argument in arguments if isinstance(argument, Tensor))
+        with torch.cuda.device(device), _stream(torch.cuda.current_stream(device)):
+            _function(self, device)(grid, block, tuple(map(c_value, arguments)), shared_mem=shared_bytes)
 
     def over(self, threads: int, *arguments: Argument, shared_bytes: int = 0) -> None:
         """Launch at least so many threads, in blocks of `BLOCK`."""
