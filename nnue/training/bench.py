@@ -24,6 +24,7 @@ from nnue.training.datamodule import NnueData, steps_by_call
 from nnue.training.fit import build_module, describe_data, fit
 from nnue.training.module import NnueModule
 from nnue.training.steps.fused import FusedStep
+from nnue.training.steps.streams import recording
 
 _ENDLESS = 10**15
 _SHARE_BY_PART = 0.02  # of the benchmark's seconds
@@ -58,8 +59,7 @@ def _seconds_by_call(work: Callable[[], object], device: torch.device, seconds: 
 def _without_launch_costs(work: Callable[[], object], device: torch.device) -> Callable[[], object]:
     if device.type != "cuda":
         return work
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+    with recording() as graph:
         work()
     return graph.replay
 
@@ -93,6 +93,7 @@ class _StepTimer(RunCallback):
 
     def __init__(self, stream: Stream, seconds: float) -> None:
         self.stream, self.seconds = stream, seconds
+        self.milliseconds: dict[str, float] = {}
 
     def ended(self, module: NnueModule) -> None:
         device, size = module.device, module.config.run.batch_size
@@ -102,8 +103,8 @@ class _StepTimer(RunCallback):
             boards = as_boards(next(reads)[0]).unflatten(0, (steps, size)).to(device)
         settings = torch.tensor([module.schedule.advance(module.config) for _ in range(steps)], device=device)
         self.speed = steps * size / _seconds_by_call(partial(module.launch, boards, settings), device, 5 * self.seconds)
-        fused = isinstance(module.step, FusedStep)
-        self.milliseconds = _time_parts(module.step, boards[:1], settings[:1], self.seconds) if fused else {}  # type: ignore[arg-type]
+        if isinstance(module.step, FusedStep):
+            self.milliseconds = _time_parts(module.step, boards[:1], settings[:1], self.seconds)
 
 
 def _loader_speed(stream: Stream, size: int, seconds: float) -> float:
@@ -124,10 +125,9 @@ def benchmark(config: Config, stream: Stream, seconds: float) -> Benchmark:
     describe_data(stream)
     with tempfile.TemporaryDirectory() as folder:
         fit(module, NnueData(stream, config.run, device), device, Path(folder), [timer], seconds=seconds)
+    cpu = f"CPU, {torch.get_num_threads()} threads"
     return Benchmark(
-        device=torch.cuda.get_device_name(device)
-        if device.type == "cuda"
-        else f"CPU, {torch.get_num_threads()} threads",
+        device=torch.cuda.get_device_name(device) if device.type == "cuda" else cpu,
         end_to_end=module.progress.positions_per_second,
         loader_alone=_loader_speed(stream, 1 << 20, seconds / 5),
         step_alone=timer.speed,

@@ -3,7 +3,8 @@
 import logging
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import torch
@@ -30,6 +31,14 @@ from nnue.training.validation import Validation
 log = logging.getLogger(__name__)
 
 
+@contextmanager
+def _gpu_memory_explained() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise UserError("the GPU is out of memory; lower run.batch_size, or stop what else uses it") from error
+
+
 def _load_weights(network: Network, path: Path) -> None:
     """A checkpoint's floats, shared parts included, where the network has the same; else its integers."""
     name = network.description.name
@@ -42,6 +51,7 @@ def _load_weights(network: Network, path: Path) -> None:
         network.quantization.load_integers(net.tensors)
 
 
+@_gpu_memory_explained()
 def build_module(config: Config, device: torch.device, resuming: bool) -> NnueModule:
     description = preset(config.model.net)
     with device:
@@ -58,23 +68,17 @@ def build_module(config: Config, device: torch.device, resuming: bool) -> NnueMo
 
 def describe_data(stream: Stream) -> None:
     files, survey = stream.sources.files, stream.survey
-    size = sum(file.size for file in files) / 1e6
-    log.info(
-        "Data: %d file(s), %.1f MB. Of %s positions sampled: %s",
-        len(files),
-        size,
-        f"{survey.counts.sum():,}",
-        describe_drops(survey.counts),
-    )
+    size, drops = sum(file.size for file in files), describe_drops(survey.counts)
+    log.info(f"Data: {len(files)} file(s), {size / 1e6:,.1f} MB. Of {survey.counts.sum():,} positions sampled: {drops}")
     if len(survey.held_out):
-        log.info("Validation: %s positions of games that are never trained on", f"{len(survey.held_out):,}")
+        log.info(f"Validation: {len(survey.held_out):,} positions of games that are never trained on")
+    elif stream.config.validation_share:
+        log.info("Validation: none, as the data has too few games")
     else:
-        log.info(
-            "Validation: none, as %s",
-            "the data has too few games" if stream.config.validation_share else "data.validation_share is 0",
-        )
+        log.info("Validation: none, as data.validation_share is 0")
 
 
+@_gpu_memory_explained()
 def fit(
     module: NnueModule,
     data: NnueData,
@@ -112,7 +116,5 @@ def fit(
             trainer.fit(module, datamodule=data, ckpt_path=resume_from and resume_from.absolute())
         except SIGTERMException:
             pass
-        except torch.OutOfMemoryError as error:
-            raise UserError("the GPU is out of memory; lower run.batch_size, or stop what else uses it") from error
         finally:
             data.close()

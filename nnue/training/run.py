@@ -52,20 +52,12 @@ def train(config: Config, stream: Stream, folder: RunFolder) -> bool:
             if progress.steps:
                 log.info("Resuming after %s positions", f"{progress.positions:,}")
             describe_data(stream)
-            saving = Saving(folder.checkpoint, config.run.checkpoint_seconds)
-            fit(
-                module,
-                data,
-                device,
-                folder.path,
-                [ProgressDisplay(), saving],
-                folder.checkpoint if progress.steps else None,
-            )
+            callbacks = [ProgressDisplay(), Saving(folder.checkpoint, config.run.checkpoint_seconds)]
+            fit(module, data, device, folder.path, callbacks, folder.checkpoint if progress.steps else None)
             progress = module.progress
         if progress.steps < config.run.steps:
             log.info("Stopped and saved after %s positions. The same command resumes.", f"{progress.positions:,}")
             return False
-        del module
         export_net(read_net(folder.checkpoint), folder.net, folder.checkpoint)
         with write_atomically(folder.summary) as file:
             file.write(json.dumps(_summary(progress), indent=2).encode() + b"\n")

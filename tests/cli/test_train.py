@@ -150,6 +150,16 @@ def test_data_that_fails_in_mid_run_stops_it_and_loses_nothing(command, tmp_path
     assert "Resuming after" in command(*arguments)
 
 
+@pytest.mark.gpu
+def test_too_little_gpu_memory_is_one_line(command):
+    torch.cuda.empty_cache()
+    torch.cuda.set_per_process_memory_fraction(1e-4)
+    try:
+        assert "out of memory" in command.error(*small_run("run", "--model.net", "stockfish-17", device="cuda"))
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+
+
 def test_a_users_own_config_in_the_folder_is_kept(command, tmp_path):
     (tmp_path / "config.yaml").write_text("# mine")
     assert "would replace this file" in command.error(*small_run("."))

@@ -3,7 +3,7 @@
 import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -12,7 +12,7 @@ _MOST_STEPS = 16
 
 
 class _Graph(NamedTuple):
-    recording: torch.cuda.CUDAGraph
+    recorded: torch.cuda.CUDAGraph
     boards: Tensor
     settings: Tensor
     losses: Tensor
@@ -41,12 +41,13 @@ class SideStream:
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Collecting an earlier run's graph while one is recorded would spoil the recording."""
-    was_enabled = gc.isenabled()
+def recording(pool: Any = None) -> Iterator[torch.cuda.CUDAGraph]:
+    """Record what is launched inside. Collecting an earlier run's graph meanwhile would spoil it, so nothing is."""
+    graph, was_enabled = torch.cuda.CUDAGraph(), gc.isenabled()
     gc.disable()
     try:
-        yield
+        with torch.cuda.graph(graph, pool, capture_error_mode="thread_local"):
+            yield graph
     finally:
         if was_enabled:
             gc.enable()
@@ -77,13 +78,13 @@ class Replayed:
 
     def _replay(self, boards: Tensor, settings: Tensor) -> Tensor:
         if len(boards) not in self._graphs:
-            recording, arguments = torch.cuda.CUDAGraph(), (boards.clone(), settings.clone())
-            with _collector_paused(), torch.cuda.graph(recording, self._pool, capture_error_mode="thread_local"):
-                self._graphs[len(boards)] = _Graph(recording, *arguments, self._step(*arguments))
+            arguments = boards.clone(), settings.clone()
+            with recording(self._pool) as recorded:
+                self._graphs[len(boards)] = _Graph(recorded, *arguments, self._step(*arguments))
         graph = self._graphs[len(boards)]
         graph.boards.copy_(boards)
         graph.settings.copy_(settings)
-        graph.recording.replay()
+        graph.recorded.replay()
         return graph.losses.clone()
 
 
