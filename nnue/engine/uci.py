@@ -1,41 +1,54 @@
-"""Asking Stockfish a list of things at once, about a net of ours."""
+"""Asking Stockfish about a net of ours. python-chess's client has no way to send `eval`."""
 
 import re
 import subprocess
+import threading
+from concurrent.futures import Future
+from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 from nnue.errors import UserError
 
-START_SECONDS = 60
+START_SECONDS = 30
 
 
-def talk(program: Path, commands: list[str], folder: str, seconds: float = START_SECONDS) -> str:
-    """All that the engine prints for these commands. It runs in `folder`, so that commands can name a net there by a
-    name of our choosing, and hold no text of the user's.
+def _converse(engine: subprocess.Popen[str], commands: list[str], answer: Future[str]) -> None:
+    """Each command waits for the one before it, so no pipe fills, and an engine behind an adapter keeps up."""
+    assert engine.stdin and engine.stdout
+    lines: list[str] = []
+    with suppress(OSError), engine:  # if it ends early, what it printed says why
+        for command in ["uci", *commands]:
+            print(command, "isready", sep="\n", file=engine.stdin, flush=True)
+            lines += takewhile(lambda line: line.strip() != "readyok", engine.stdout)
+        print("quit", file=engine.stdin, flush=True)
+    answer.set_result("".join(lines))
+
+
+def talk(program: Path, commands: list[str], folder: str, seconds: float) -> str:
+    """All that the engine prints for these commands.
+
+    It runs in `folder`, so that commands can name a net there by a name of ours, and hold no text of the user's.
     """
-    text = "".join(f"{command}\n" for command in ["uci", *commands, "quit"])
+    pipe, answer = subprocess.PIPE, Future[str]()
+    engine = subprocess.Popen(
+        [program], cwd=folder, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, text=True, errors="replace"
+    )
+    threading.Thread(target=_converse, args=(engine, commands, answer), daemon=True).start()
     try:
-        done = subprocess.run(
-            [program],
-            input=text,
-            cwd=folder,
-            timeout=seconds,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
-            check=False,
-        )
-    except subprocess.TimeoutExpired as error:
+        output = answer.result(seconds)
+    except TimeoutError as error:
         raise UserError(f"{program}: no answer within {seconds:.0f} s; is it a UCI engine?") from error
-    refusals = re.findall(r"ERROR: (.*\S)", done.stdout)
+    finally:
+        engine.kill()
+    refusals = re.findall(r"ERROR: (.*\S)", output)
     if refusals:
         raise UserError(f"{program}: the engine refused to evaluate: {' '.join(refusals[:2])}")
-    return done.stdout
+    return output
 
 
 def engine_name(program: Path, folder: str) -> str:
-    found = re.search(r"^id name (.*\S)", talk(program, [], folder), re.MULTILINE)
+    found = re.search(r"^id name (.*\S)", talk(program, [], folder, START_SECONDS), re.MULTILINE)
     if not found:
         raise UserError(f"{program}: not a UCI engine: it doesn't answer 'uci' with its name")
     return found[1]

@@ -117,15 +117,24 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
     return _own(_load(path), path)
 
 
+def holds_weights_alone(path: Path) -> bool:
+    """As a checkpoint that was converted from a net does."""
+    checkpoint = _load(path)
+    return isinstance(checkpoint, dict) and set(checkpoint) == {"nnue"}
+
+
 def read_network(path: Path) -> tuple[Network, bytes]:
     """The floats that a checkpoint, ours or nnue-pytorch's, would export, and its net's comment."""
     checkpoint = _load(path)
     if is_nnue_pytorch(checkpoint):
         return import_network(checkpoint, path), DEFAULT_COMMENT
     entry = _own(checkpoint, path)["nnue"]
-    network = Network(_restore_description(entry["description"]), entry["factorized"])
-    network.quantization.load_state_dict(entry["weights"], assign=True)
-    return network, entry["comment"].encode("latin-1")
+    try:
+        network = Network(_restore_description(entry["description"]), entry["factorized"])
+        network.quantization.load_state_dict(entry["weights"], assign=True)
+        return network, entry["comment"].encode("latin-1")
+    except (KeyError, IndexError, TypeError, ValueError, RuntimeError) as error:
+        raise UserError(f"{path}: the checkpoint is damaged: its weights and its description don't fit") from error
 
 
 def export_network(network: Network, comment: bytes) -> IntegerNet:

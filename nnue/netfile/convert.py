@@ -41,8 +41,11 @@ def check_target(target: Path) -> None:
     kind = target.suffix.lower()
     if kind not in (".nnue", ".ckpt"):
         raise UserError(f"{target}: the target must end in .nnue or .ckpt")
-    if target.is_file() and kind == ".ckpt":
-        raise UserError(f"{target}: the file exists, and may hold a run's progress; choose another name or delete it")
+    if kind == ".ckpt" and target.is_file() and is_checkpoint(target):
+        from nnue.netfile.checkpoint import holds_weights_alone
+
+        if not holds_weights_alone(target):
+            raise UserError(f"{target}: holds a run's progress, which would be lost; choose another name")
 
 
 def serialize(net: IntegerNet, source: Path, target: Path, changed: bool) -> None:

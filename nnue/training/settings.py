@@ -1,5 +1,6 @@
 """From a YAML file and flags to a `Config`. Between the two, settings are a flat dict with keys such as `run.seed`."""
 
+import argparse
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -50,6 +51,9 @@ def config_parser() -> jsonargparse.ArgumentParser:
     parser = jsonargparse.ArgumentParser(exit_on_error=False, add_help=False, usage="")
     for section in fields(Config):
         parser.add_class_arguments(section.type, section.name, sub_configs=False)  # type: ignore[arg-type]
+    for action in parser._actions:
+        if action.dest not in KEYS:  # its flags for reading a section from a file, which we don't offer
+            action.help = argparse.SUPPRESS
     return parser
 
 

@@ -21,6 +21,7 @@ def test_help(capsys, name):
     assert stopped.value.code == 0 and f"usage: nnue {name}" in text
     if name in ("train", "bench"):
         assert all(f"--{key}" in text for key in KEYS) and "Positions in one optimizer step" in text
+        assert "--run " not in text
 
 
 def test_mistaken_commands(command):

@@ -45,6 +45,8 @@ def test_a_run_learns_logs_and_leaves_its_files(command, tmp_path, device):
 
     command("serialize", "run/last.ckpt", "again.nnue")
     assert (tmp_path / "again.nnue").read_bytes() == (tmp_path / "run/final.nnue").read_bytes()
+    assert "would be lost" in command.error("serialize", "again.nnue", "run/last.ckpt")
+    assert command("serialize", "again.nnue", "again.ckpt") == command("serialize", "again.nnue", "again.ckpt")
     (tmp_path / "a.fen").write_text(chess.STARTING_FEN)
     assert command("eval", "run/last.ckpt", "--fens", "a.fen") == command("eval", "again.nnue", "--fens", "a.fen")
     header, row = (line.split("\t") for line in command.out.splitlines())

@@ -1,4 +1,3 @@
-import sys
 from itertools import islice
 
 import pytest
@@ -39,15 +38,17 @@ def test_a_random_net_agrees_with_stockfish_19(command, stockfish_19, tmp_path):
 
 
 def test_an_engine_that_ignores_the_file_is_caught_though_it_agrees(command, stockfish, official_net, monkeypatch):
-    monkeypatch.setattr(verify, "load_command", lambda *_: "isready")
+    monkeypatch.setattr(verify, "load_command", lambda *_: "ucinewgame")
     assert "may not be loading it" in command.error("verify", official_net, "--engine", stockfish, "--positions", 50)
 
 
-def test_wrong_engines(command, stockfish, tmp_path, net_file):
+def test_wrong_engines(command, stockfish, tmp_path, net_file, monkeypatch):
     save_net(random_net(preset("stockfish-16")), tmp_path / "16.nnue")
     assert "is Stockfish 15.1, but a stockfish-16 net needs Stockfish 16" in command.error(
         "verify", "16.nnue", "--engine", stockfish
     )
-    assert "not a UCI engine" in command.error("verify", net_file, "--engine", sys.executable)
+    assert "not a UCI engine" in command.error("verify", net_file, "--engine", "true")
+    monkeypatch.setattr("nnue.engine.uci.START_SECONDS", 0.3)
+    assert "no answer within" in command.error("verify", net_file, "--engine", "cat")
     assert "no such program" in command.error("verify", net_file, "--engine", "no-engine-here")
     assert "not executable" in command.error("verify", net_file, "--engine", "16.nnue")

@@ -38,6 +38,15 @@ def test_cut_off_foreign_and_newer_checkpoints(saved):
         load_net(path)
 
 
+def test_a_checkpoint_that_lacks_a_tensor(saved):
+    _, path = saved
+    checkpoint = torch.load(path)
+    del checkpoint["nnue"]["weights"]["dense1_bias.own"]
+    torch.save(checkpoint, path)
+    with pytest.raises(UserError, match="damaged"):
+        load_net(path)
+
+
 def test_a_refused_export_leaves_no_file(saved, command, tmp_path):
     _, path = saved
     checkpoint = torch.load(path)

@@ -68,7 +68,7 @@ def sum_hot_rows(matrix: Tensor, gradient: Tensor, sums: Tensor) -> None:
 
 def sum_by_row(entries: Entries, gradient: Tensor) -> RowSums:
     """For each row, the sum of the [samples, width] `gradient` over its entries, times their values."""
-    assert gradient.stride(1) == 1 and gradient.dtype == entries.matrix.dtype
+    assert gradient[0].is_contiguous() and gradient.dtype == entries.matrix.dtype
     hot_slots, width = entries.matrix.shape[1], gradient.shape[1]
     sums = gradient.new_empty(hot_slots + len(entries.runs) + 1, width, dtype=torch.float32)
     sum_hot_rows(entries.matrix, gradient, sums[:hot_slots])
