@@ -39,6 +39,15 @@ def test_eval_does_not_import_pytorch(tmp_path):
     assert subprocess.run([sys.executable, "-c", script, *arguments], cwd=ROOT, capture_output=True).returncode == 0
 
 
+def test_training_leaves_pytorchs_compiler_unloaded_but_loadable(tmp_path):
+    script = (
+        "import sys; from nnue.cli.main import main; assert main(sys.argv[1:]) == 0 and 'sympy' not in sys.modules;"
+        "import torch; assert torch._dynamo.eval_frame.OptimizedModule is torch._dynamo.OptimizedModule"
+    )
+    flags = ["--model.net=small", "--run.positions=100", "--run.batch_size=100", f"--run.dir={tmp_path}"]
+    subprocess.run([sys.executable, "-c", script, "train", "--config=quickstart", *flags], cwd=ROOT, check=True)
+
+
 def test_inspect(command, official_net):
     lines = [" ".join(line.split()) for line in command("inspect", official_net).splitlines()]
     assert "Layers: 1024 -> 16, 30 -> 32, 32 -> 1, in 8 stack(s), with PSQT" in lines

@@ -74,7 +74,7 @@ class FusedStep(Step):
         for step in range(len(boards)):
             prepared = following
             gradients = self._gradients(prepared, targets[step])
-            with self._preparing.fork():  # beside the update, which is bound by memory: 2 to 3% faster on an H100
+            with self._preparing.fork():  # beside the update, which is bound by memory
                 following = self._prepare(boards[step + 1]) if step + 1 < len(boards) else prepared
             self._apply(gradients, settings[step])
             self._preparing.join()
