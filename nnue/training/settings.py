@@ -78,34 +78,31 @@ def _plain_number(text: str) -> str:
     return text
 
 
+def _parse(key: str, text: str) -> Any:
+    """jsonargparse's reading of a value. Raises `ValueError` for a wrong type, or a number that isn't finite."""
+    try:
+        typed = config_parser().parse_args([f"--{key}={text}"], defaults=False)[key]
+    except jsonargparse.ArgumentError as error:
+        raise ValueError(text) from error
+    items = typed if isinstance(typed, list) else [typed]
+    if any(isinstance(item, float) and not math.isfinite(item) for item in items):
+        raise ValueError(text)
+    return typed
+
+
 def _typed(key: str, value: str | list[str], where: str) -> Any:
     """A setting's value from its text."""
     kind = KEYS.get(key)
     if kind is None:
         inside = next(known for known in KEYS if known.startswith(key + "."))
         raise UserError(f"{where}{key} is a section, not a value; set the keys in it, such as {inside}")
-    if get_origin(kind) is list:
-        texts = [value] if isinstance(value, str) else value
-        if kind == list[str]:
-            return texts
-        text: str | None = f"[{', '.join(texts)}]"
-    elif kind is str and isinstance(value, str):
-        return value
-    else:
-        text = (
-            (_plain_number if kind in (int, int | None) else str.lower)(value.strip())
-            if isinstance(value, str)
-            else None
-        )
-    with suppress(jsonargparse.ArgumentError):
-        if text is not None:
-            typed = config_parser().parse_args([f"--{key}={text}"], defaults=False)[key]
-            if all(
-                math.isfinite(each)
-                for each in (typed if isinstance(typed, list) else [typed])
-                if isinstance(each, float)
-            ):
-                return typed
+    with suppress(ValueError):
+        if get_origin(kind) is list:
+            items = [value] if isinstance(value, str) else value
+            return items if kind == list[str] else _parse(key, f"[{', '.join(items)}]")
+        if isinstance(value, str):
+            text = _plain_number(value.strip()) if kind in (int, int | None) else value.strip().lower()
+            return value if kind is str else _parse(key, text)
     expected = f"one of {', '.join(get_args(kind))}" if get_origin(kind) is Literal else _EXPECTED.get(kind, "a number")
     raise UserError(f"{where}{key} is {value!r}; it must be {expected}")
 
@@ -130,20 +127,17 @@ def _texts(node: yaml.Node | None) -> str | list[str] | None:
 def read_settings(path: Path) -> Settings:
     if path.stat().st_size > _MOST_CONFIG_BYTES:
         raise UserError(f"{path}: not a config: it is larger than {_MOST_CONFIG_BYTES} bytes")
+    text = _PASTED_SPACES.sub(lambda found: found[0].replace("\xa0", " "), read_text(path))
     try:
-        root = yaml.compose(
-            _PASTED_SPACES.sub(lambda found: found[0].replace("\xa0", " "), read_text(path)), yaml.SafeLoader
-        )
+        root = yaml.compose(text, yaml.SafeLoader)
     except (yaml.YAMLError, RecursionError) as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "it holds what YAML can't")
+        where = f"{path}, line {mark.line + 1}" if mark else path
         hint = "; indent with spaces, not tabs" if "'\\t'" in problem else ""
-        raise UserError(
-            f"{path}{f', line {mark.line + 1}' if mark else ''}: not valid YAML: {problem}{hint}"
-        ) from error
+        raise UserError(f"{where}: not valid YAML: {problem}{hint}") from error
     if not isinstance(root, yaml.MappingNode):
-        raise UserError(
-            f"{path}: {'not a config' if root else 'the config is empty'}: expected sections such as 'run:'"
-        )
+        problem = "not a config" if root else "the config is empty"
+        raise UserError(f"{path}: {problem}: expected sections such as 'run:'")
     settings = {}
     for key, node, where in _leaves(root, "", path):
         if key in settings:
