@@ -1,11 +1,25 @@
 """The one exception for mistakes that a user can mend."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import fields
 from difflib import get_close_matches
+from typing import Any
 
 
 class UserError(Exception):
     """Bad input. The message names the file or key, the cause and the way out; commands show no traceback."""
+
+
+@contextmanager
+def blamed(culprit: object) -> Iterator[None]:
+    """Start the message of any mistake inside with a file, key or function."""
+    try:
+        yield
+    except UserError as error:
+        if str(error).startswith(str(culprit)):
+            raise
+        raise UserError(f"{culprit}: {error}") from error
 
 
 def require(holds: bool, key: str, value: object, expected: str) -> None:
@@ -19,6 +33,15 @@ def require_within(section: object, prefix: str, **limits: tuple[float, float]) 
     for name, (low, high) in limits.items():
         value = getattr(section, name)
         require(value is None or low <= value <= high, f"{prefix}.{name}", value, f"from {low:.10g} to {high:.10g}")
+
+
+def require_unset(section: Any, prefix: str, names: Iterable[str], reason: str) -> None:
+    """Refuse those of a dataclass's settings that would have no effect, if they aren't at their defaults."""
+    defaults = {field.name: field for field in fields(section)}
+    for name in names:
+        factory = defaults[name].default_factory
+        if getattr(section, name) != (factory() if callable(factory) else defaults[name].default):
+            raise UserError(f"{prefix}.{name} has no effect {reason}; remove it")
 
 
 def suggestion(name: str, known: Iterable[str], otherwise: str = "") -> str:

@@ -5,12 +5,14 @@ import re
 
 import pytest
 
-from nnue.training.settings import KEYS, build_config, read_settings
+from nnue.training.keys import KEYS
+from nnue.training.settings import build_config, read_settings
 from tests.support.games import ROOT
 
 LAYERS = [
     "errors",
     "files",
+    "user_code",
     "jit",
     "threads",
     "board",

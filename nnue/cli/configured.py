@@ -3,7 +3,8 @@
 import argparse
 from collections.abc import Sequence
 
-from nnue.training.settings import Settings, config_parser, find_config, parse_flags, read_settings
+from nnue.training.keys import config_parser
+from nnue.training.settings import Settings, find_config, parse_flags, read_settings
 
 
 def parse_configured(

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from nnue.cli.nets import add_net
+from nnue.cli.nets import add_net, open_net
 
 
 def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
@@ -13,10 +13,9 @@ def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
     options = parser.parse_args(arguments)
 
     from nnue.board.fen import read_fens
-    from nnue.netfile.convert import load_net
 
     fens, records = read_fens(options.fens)
-    evaluation = load_net(options.net, options.release).evaluate(records)
+    evaluation = open_net(options).evaluate(records)
     print("fen", *evaluation._fields, sep="\t")
     for row in zip(fens, *(column.tolist() for column in evaluation), strict=True):
         print(*row, sep="\t")

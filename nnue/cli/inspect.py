@@ -3,7 +3,9 @@
 import argparse
 from collections.abc import Iterable, Sequence
 
-from nnue.cli.nets import add_net
+from nnue.cli.nets import add_net, open_net
+
+_PRODUCTS = {"none": "", "square": ", squared", "pairs": ", multiplied in pairs"}
 
 
 def _table(title: str, columns: list[str], rows: Iterable[Sequence[object]]) -> None:
@@ -14,7 +16,12 @@ def _table(title: str, columns: list[str], rows: Iterable[Sequence[object]]) -> 
     first, *others = columns
     table = Table(first, *(Column(name, justify="right") for name in others), box=box.SIMPLE_HEAD, show_edge=False)
     for row in rows:
-        table.add_row(*(f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row))
+        table.add_row(
+            *(
+                f"{cell:,}" if isinstance(cell, int) else f"{cell:.4g}" if isinstance(cell, float) else str(cell)
+                for cell in row
+            )
+        )
     print(f"\n{title}")
     Console(markup=False, width=120).print(table)
 
@@ -24,15 +31,17 @@ def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
     options = parser.parse_args(arguments)
 
     from nnue.netfile import hazards, health
-    from nnue.netfile.convert import load_net
 
-    net = load_net(options.net, options.release)
+    net = open_net(options)
     description, transformer = net.description, net.description.transformer
     sets = " + ".join(f"{features.name} ({features.rows:,})" for features in description.inputs.sets)
     layers = ", ".join(f"{layer.source.size} -> {layer.outputs}" for layer in description.layers)
     print(f"{options.net}: a {description.name} net")
-    print(f"Comment: {net.comment.decode(errors='replace')[:500]!r}")
-    print(f"Features: {sets} -> {transformer.width} a side{', multiplied in pairs' if transformer.pairwise else ''}")
+    if description.layout:
+        print(f"File: {description.layout.size(description.tensors):,} bytes")
+    else:
+        print(f"Comment: {net.comment.decode(errors='replace')[:500]!r}")
+    print(f"Features: {sets} -> {transformer.width} a side{_PRODUCTS[transformer.product]}")
     psqt = "with" if description.psqt_scale else "without"
     print(f"Layers: {layers}, in {description.inputs.buckets} stack(s), {psqt} PSQT")
 

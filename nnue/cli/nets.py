@@ -2,8 +2,29 @@
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from nnue.netfile.integer_net import IntegerNet
 
 
 def add_net(parser: argparse.ArgumentParser, name: str = "net") -> None:
-    parser.add_argument(name, type=Path, help="a .nnue file, or a checkpoint of ours or of nnue-pytorch")
+    parser.add_argument(
+        "net", metavar=name, type=Path, help="an engine's file, or a checkpoint of ours or nnue-pytorch's"
+    )
+    parser.add_argument(
+        "--config",
+        metavar="FILE",
+        help="describes a file from elsewhere, or gives a net other scales or another layout",
+    )
     parser.add_argument("--release", help="15 or 15.1, for the rare file whose content fits both")
+
+
+def open_net(options: argparse.Namespace) -> "IntegerNet":
+    from nnue.netfile.convert import load_net
+
+    if not options.config:
+        return load_net(options.net, options.release)
+    from nnue.training.settings import read_config
+
+    return load_net(options.net, options.release, read_config(options.config).description)

@@ -16,9 +16,9 @@ def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
 
     # Each import takes longer than the last, so a mistake is reported before the next one.
     from nnue.data.stream import Stream
-    from nnue.model.presets import preset_name
+    from nnue.training.clips import clips
 
-    preset_name(config.model.net)
+    clips(config)  # checks the net and its file
     stream = Stream(config.data, config.run.seed)
 
     import_lightning()

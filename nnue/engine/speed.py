@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from nnue.engine.uci import engine_name, load_command, talk
+from nnue.engine.uci import handshake, load_command, talk
 from nnue.engine.verify import find_printing
 from nnue.errors import UserError
 from nnue.netfile.convert import save_net
@@ -19,7 +19,7 @@ _SECONDS = 600
 def nodes_per_second(program: Path, nets: Sequence[IntegerNet]) -> list[int]:
     """The best of several runs of Stockfish's `bench` for each net. They take turns, as other work slows them."""
     with tempfile.TemporaryDirectory() as folder:
-        find_printing(program, engine_name(program, folder), nets[0].description.name)
+        find_printing(program, handshake(program, folder)[0], nets[0].description.name)
         for number, net in enumerate(nets):
             save_net(net, Path(folder, f"{number}.nnue"))
 

@@ -1,4 +1,4 @@
-"""Asking Stockfish about a net of ours. python-chess's client has no way to send `eval`."""
+"""Asking an engine about a net of ours. python-chess's client has no way to send `eval`."""
 
 import re
 import subprocess
@@ -8,9 +8,12 @@ from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
+import chess
+
 from nnue.errors import UserError
 
 START_SECONDS = 30
+SECONDS_BY_POSITION = 0.2
 
 
 def _converse(engine: subprocess.Popen[str], commands: list[str], answer: Future[str]) -> None:
@@ -22,6 +25,8 @@ def _converse(engine: subprocess.Popen[str], commands: list[str], answer: Future
             print(command, "isready", sep="\n", file=engine.stdin, flush=True)
             lines += takewhile(lambda line: line.strip() != "readyok", engine.stdout)
         print("quit", file=engine.stdin, flush=True)
+        engine.stdin.close()
+        lines += engine.stdout  # some engines answer isready at once, before the command that came first
     answer.set_result("".join(lines))
 
 
@@ -47,11 +52,18 @@ def talk(program: Path, commands: list[str], folder: str, seconds: float) -> str
     return output
 
 
-def engine_name(program: Path, folder: str) -> str:
-    found = re.search(r"^id name (.*\S)", talk(program, [], folder, START_SECONDS), re.MULTILINE)
+def handshake(program: Path, folder: str) -> tuple[str, list[str]]:
+    """The engine's name, and those of its options."""
+    output = talk(program, [], folder, START_SECONDS)
+    found = re.search(r"^id name (.*\S)", output, re.MULTILINE)
     if not found:
         raise UserError(f"{program}: not a UCI engine: it doesn't answer 'uci' with its name")
-    return found[1]
+    return found[1], re.findall(r"^option name (.*?) type ", output, re.MULTILINE)
+
+
+def position_command(board: chess.Board) -> str:
+    """No net reads castling rights or the clocks, by which some engines scale their evaluation."""
+    return f"position fen {board.board_fen()} {'w' if board.turn else 'b'} - - 0 1"
 
 
 def load_command(net_name: str, file_name: str) -> str:

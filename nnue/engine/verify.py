@@ -13,12 +13,11 @@ import chess
 
 from nnue.board.fen import board_records
 from nnue.engine.printing import PRINTINGS, Printing, Raw
-from nnue.engine.uci import START_SECONDS, engine_name, load_command, talk
+from nnue.engine.uci import SECONDS_BY_POSITION, START_SECONDS, handshake, load_command, position_command, talk
 from nnue.errors import UserError
 from nnue.netfile.convert import is_checkpoint, save_net
 from nnue.netfile.integer_net import IntegerNet
 
-_SECONDS_BY_POSITION = 0.2
 _CONTROL_POSITIONS = 20
 _CONTROL_SHIFT = 2000  # added to the output layer's bias: about a third of a pawn
 _MOST_TRIED_BY_WANTED = 20
@@ -71,8 +70,8 @@ def _compare(
 ) -> list[Comparison]:
     commands = [load_command(printing.net, file.name)]
     for board, _ in predictions:
-        commands += [f"position fen {board.board_fen()} {'w' if board.turn else 'b'} - - 0 1", "eval"]
-    output = talk(program, commands, str(file.parent), START_SECONDS + _SECONDS_BY_POSITION * len(predictions))
+        commands += [position_command(board), "eval"]
+    output = talk(program, commands, str(file.parent), START_SECONDS + SECONDS_BY_POSITION * len(predictions))
     printed = [int(number.replace(".", "")) for number in printing.line.findall(output)]
     if len(printed) != len(predictions):
         raise UserError(f"{program}: printed {len(printed)} evaluations for {len(predictions)} positions, then stopped")
@@ -99,7 +98,7 @@ def verify(
     `net` is what `path` holds.
     """
     with tempfile.TemporaryDirectory() as folder:
-        name, file = engine_name(program, folder), Path(folder, "checked.nnue")
+        name, file = handshake(program, folder)[0], Path(folder, "checked.nnue")
         printing = find_printing(program, name, net.description.name)
         tried = islice(boards, _MOST_TRIED_BY_WANTED * count)
         predictions = list(islice(_predictions(net, printing, tried), count))

@@ -97,12 +97,14 @@ class Expander:
         features = Features(
             boards.new_empty(2, count, slots, dtype=torch.int32), boards.new_empty(count, dtype=torch.int64)
         )
-        sets = {
-            "PIECE_SETS": len(tables.pieces),
+        sizes = {
+            "TERMS": tables.count_terms.shape[1],
+            "CELLS": tables.count_values.shape[1],
+            "PIECE_SETS": len(tables.count_terms) - 1,
             "THREAT_SETS": len(tables.threats),
             "PAWN_PAIR_SETS": len(tables.pawn_pairs),
         }
-        kernel(_SOURCE, "walk", "", SLOTS=slots, **sets).over(count * WARP, boards, *self._tables, *features, count)
+        kernel(_SOURCE, "walk", "", SLOTS=slots, **sizes).over(count * WARP, boards, *self._tables, *features, count)
         return features
 
     def batch(self, boards: Tensor) -> Batch:

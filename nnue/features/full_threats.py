@@ -4,13 +4,17 @@ from itertools import product
 
 from nnue.board.attacks import empty_board_attacks
 from nnue.board.position import KING, PAWN
-from nnue.features.pairs import Man, PawnPairFeatures, ThreatFeatures, pawn_pair_features, squares_of, threat_features
+from nnue.features.pairs import (
+    Man,
+    PawnPairFeatures,
+    ThreatFeatures,
+    king_on_the_left,
+    pawn_pair_features,
+    squares_of,
+    threat_features,
+)
 
 _LETTERS = " PNBRQK"
-
-
-def _king_on_the_left(perspective: int, king: int) -> int:
-    return 56 * perspective ^ (7 if king & 7 >= 4 else 0)
 
 
 def _threats(name: str, victims: dict[str, str]) -> ThreatFeatures:
@@ -30,7 +34,7 @@ def _threats(name: str, victims: dict[str, str]) -> ThreatFeatures:
             return None
         return start + edges[attacker[:2]][attacker.square, victim.square]
 
-    return threat_features(name, rows, "int8", _king_on_the_left, index)
+    return threat_features(name, rows, "int8", king_on_the_left, index)
 
 
 def threats18() -> ThreatFeatures:
@@ -46,4 +50,4 @@ def pawn_pairs() -> PawnPairFeatures:
         low, high = (48 * pawn.enemy + pawn.square - 8 for pawn in (first, second))
         return high * (high - 1) // 2 + low
 
-    return pawn_pair_features("pawn_pairs", 96 * 95 // 2, "int8", _king_on_the_left, index)
+    return pawn_pair_features("pawn_pairs", 96 * 95 // 2, "int8", king_on_the_left, index)

@@ -4,16 +4,12 @@ from collections.abc import Callable
 from functools import partial
 
 from nnue.board.position import KING
-from nnue.features.pairs import View
+from nnue.features.pairs import View, flipped
 from nnue.features.pieces import PieceFeatures, piece_features
 
 
 def _rotated(perspective: int, king: int) -> int:
     return 63 * perspective
-
-
-def _flipped(perspective: int, king: int) -> int:
-    return 56 * perspective
 
 
 def _king_on_the_right(perspective: int, king: int) -> int:
@@ -44,7 +40,7 @@ def _half_ka(name: str, view: View, king_buckets: int, king_bucket: Callable[[in
 
 
 def halfka_v2() -> PieceFeatures:
-    return _half_ka("halfka_v2", _flipped, 64, lambda king: king)
+    return _half_ka("halfka_v2", flipped, 64, lambda king: king)
 
 
 def halfka_v2_hm() -> PieceFeatures:

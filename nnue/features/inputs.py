@@ -1,6 +1,5 @@
 """All that a net reads from a board: its feature sets and its bucket."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -11,16 +10,12 @@ import numpy as np
 
 from nnue.board.position import MOST_MEN
 from nnue.errors import UserError
+from nnue.features.counts import CountTable, stack
 from nnue.features.feature_set import NO_ROW, FeatureSet
 from nnue.features.pairs import PairFeatures, PawnPairFeatures, ThreatFeatures
 from nnue.features.pieces import PieceFeatures
 
 MOST_BUCKETS = 256
-
-
-def bucket_table(bucket: Callable[[int], int]) -> np.ndarray:
-    """Tabulate a function from the number of men to a bucket."""
-    return np.array([bucket(max(men, 2)) for men in range(MOST_MEN + 1)], np.int32)
 
 
 class Tables(NamedTuple):
@@ -31,18 +26,20 @@ class Tables(NamedTuple):
     threat_views: np.ndarray
     pawn_pairs: np.ndarray
     pawn_pair_views: np.ndarray
-    bucket_by_men: np.ndarray
+    count_terms: np.ndarray
+    count_values: np.ndarray
+    """With `count_terms`, the `Lookups`: of the bucket, and then for each piece set of its place in `pieces`."""
 
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
     sets: tuple[FeatureSet, ...]
     """Their rows follow each other in one table."""
-    bucket_by_men: np.ndarray
+    bucket_table: CountTable
+    """Read from the side to move's perspective."""
 
     def __post_init__(self) -> None:
-        table = self.bucket_by_men
-        if table.shape != (MOST_MEN + 1,) or table.min() < 0 or table.max() >= MOST_BUCKETS:
+        if self.buckets > MOST_BUCKETS:
             raise UserError(f"buckets must be from 0 to {MOST_BUCKETS - 1}")
 
     @property
@@ -56,7 +53,7 @@ class Inputs:
 
     @property
     def buckets(self) -> int:
-        return int(self.bucket_by_men.max()) + 1
+        return self.bucket_table.size
 
     @property
     def spans(self) -> list[tuple[FeatureSet, slice]]:
@@ -69,10 +66,14 @@ class Inputs:
         def indices(kind: type[FeatureSet]) -> np.ndarray:
             spans = [(each.table, span.start) for each, span in self.spans if isinstance(each, kind)]
             tables = [np.where(table == NO_ROW, NO_ROW, table + start) for table, start in spans]
-            return np.array(tables, np.int32).reshape(-1, *kind.table_shape)
+            flat = np.concatenate([np.empty(0, np.int32), *(table.ravel() for table in tables)], dtype=np.int32)
+            return flat.reshape(-1, *kind.table_shape)
 
         def pairs(kind: type[PairFeatures]) -> tuple[np.ndarray, np.ndarray]:
             views = [each.views & 63 for each in self.sets if isinstance(each, kind)]
             return indices(kind), np.array(views, np.int32).reshape(-1, 2, 64)
 
-        return Tables(indices(PieceFeatures), *pairs(ThreatFeatures), *pairs(PawnPairFeatures), self.bucket_by_men)
+        piece_sets = [each for each in self.sets if isinstance(each, PieceFeatures)]
+        lookups = stack([self.bucket_table, *(each.material for each in piece_sets)])
+        lookups.values[2:] += np.cumsum([len(each.table) for each in piece_sets[:-1]], dtype=np.int32)[:, None]
+        return Tables(indices(PieceFeatures), *pairs(ThreatFeatures), *pairs(PawnPairFeatures), *lookups)

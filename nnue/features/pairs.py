@@ -47,7 +47,15 @@ def squares_of(piece: int) -> range:
     return range(8, 56) if piece == PAWN else range(64)
 
 
-def _views(view: View) -> np.ndarray:
+def flipped(perspective: int, king: int) -> int:
+    return 56 * perspective
+
+
+def king_on_the_left(perspective: int, king: int) -> int:
+    return 56 * perspective ^ (7 if king & 7 >= 4 else 0)
+
+
+def tabulate_view(view: View) -> np.ndarray:
     return np.array([[view(perspective, king) for king in range(64)] for perspective in range(2)], np.int32)
 
 
@@ -60,7 +68,7 @@ def threat_features(name: str, rows: int, weight_type: str, view: View, index: P
             for target, kind in product(empty_board_attacks(piece, enemy, origin), kinds):
                 if target in squares_of(kind[1]) and (row := index(attacker, Man(*kind, target))) is not None:
                     victims[kind[0], kind[1] - 1, target] = row
-    return ThreatFeatures(name, rows, weight_type, table, np.full(rows, NO_ROW, np.int32), _views(view))
+    return ThreatFeatures(name, rows, weight_type, table, np.full(rows, NO_ROW, np.int32), tabulate_view(view))
 
 
 def pawn_pair_features(name: str, rows: int, weight_type: str, view: View, index: PairIndex) -> PawnPairFeatures:
@@ -73,4 +81,4 @@ def pawn_pair_features(name: str, rows: int, weight_type: str, view: View, index
         if near and (row := index(first, second)) is not None:
             table[first.enemy, first.square, second.enemy, second.square] = row
             table[second.enemy, second.square, first.enemy, first.square] = row
-    return PawnPairFeatures(name, rows, weight_type, table, np.full(rows, NO_ROW, np.int32), _views(view))
+    return PawnPairFeatures(name, rows, weight_type, table, np.full(rows, NO_ROW, np.int32), tabulate_view(view))

@@ -7,16 +7,27 @@ from itertools import product
 import numpy as np
 
 from nnue.board.position import BLACK, KING, PAWN, WHITE
+from nnue.features.counts import CountTable
 from nnue.features.feature_set import NO_ROW, FeatureSet
 
-PieceIndex = Callable[[int, int, int, int, int], int | None]
-"""(perspective, its king's square, colour, piece type, square) to a row, or None where the man has no feature."""
+PieceIndex = Callable[..., int | None]
+"""(perspective, its king's square, colour, piece type, square) to a row, or None where the man has no feature.
+
+For a set that depends on the material, its class is a sixth argument.
+"""
 
 
 @dataclass(frozen=True, eq=False)
 class PieceFeatures(FeatureSet):
-    table_shape = (2, 64, 2, 6, 64)  # perspective, king, colour, piece type - 1, square
+    material: CountTable | None = None
+    """From each perspective, the class that is the table's first index."""
+
+    table_shape = (2, 64, 2, 6, 64)  # for each class: perspective, king, colour, piece type - 1, square
     most_by_man = (1, 1)
+
+    @property
+    def _expected_shape(self) -> tuple[int, ...]:
+        return self.material.size if self.material else 1, *self.table_shape
 
 
 def _placements() -> Iterator[tuple[int, int, int, int, int]]:
@@ -29,18 +40,23 @@ def _placements() -> Iterator[tuple[int, int, int, int, int]]:
             yield perspective, king, colour, piece, square
 
 
-def _tabulate(index: PieceIndex) -> np.ndarray:
-    table = np.full(PieceFeatures.table_shape, NO_ROW, np.int32)
-    for perspective, king, colour, piece, square in _placements():
-        row = index(perspective, king, colour, piece, square)
-        if row is not None:
-            table[perspective, king, colour, piece - 1, square] = row
-    return table
+def _tabulate(index: PieceIndex, material: CountTable | None) -> np.ndarray:
+    classes = [(each,) for each in range(material.size)] if material else [()]
+    tables = np.full((len(classes), *PieceFeatures.table_shape), NO_ROW, np.int32)
+    for table, kind in zip(tables, classes, strict=True):
+        for perspective, king, colour, piece, square in _placements():
+            row = index(perspective, king, colour, piece, square, *kind)
+            if row is not None:
+                table[perspective, king, colour, piece - 1, square] = row
+    return tables
 
 
-def piece_features(name: str, rows: int, index: PieceIndex, factorizer: PieceIndex) -> PieceFeatures:
+def piece_features(
+    name: str, rows: int, index: PieceIndex, factorizer: PieceIndex | None = None, material: CountTable | None = None
+) -> PieceFeatures:
     """Tabulate a feature set. `factorizer` is a coarser set: men that share a row of `index` share one of it too."""
-    features = PieceFeatures(name, rows, "int16", _tabulate(index), np.full(rows, NO_ROW, np.int32))
-    active = features.table != NO_ROW
-    features.shared_rows[features.table[active]] = _tabulate(factorizer)[active]
+    features = PieceFeatures(name, rows, "int16", _tabulate(index, material), np.full(rows, NO_ROW, np.int32), material)
+    if factorizer:
+        active = features.table != NO_ROW
+        features.shared_rows[features.table[active]] = _tabulate(factorizer, material)[active]
     return features

@@ -1,5 +1,5 @@
 // Boards to feature indices: a warp a position, a lane a man. walk.py reads the same tables on the CPU.
-// Options: PIECE_SETS, THREAT_SETS, PAWN_PAIR_SETS, SLOTS.
+// Options: PIECE_SETS, THREAT_SETS, PAWN_PAIR_SETS, SLOTS, and TERMS and CELLS, the sizes of the lookups.
 #include "common.cuh"
 
 using Bitboard = unsigned long long;
@@ -45,6 +45,10 @@ struct Board {
     }
 };
 
+struct Term {  // of nnue.features.counts.Lookups
+    int weights[12], most, stride;
+};
+
 struct List {
     int* rows;
     int count;
@@ -64,10 +68,10 @@ struct List {
 };
 
 extern "C" __global__ void walk(const Record* __restrict__ records,
-                                const int* __restrict__ pieces,  // these six are nnue.features.inputs.Tables
+                                const int* __restrict__ pieces,  // these seven are nnue.features.inputs.Tables
                                 const int* __restrict__ threats, const int* __restrict__ threat_views,
                                 const int* __restrict__ pawn_pairs, const int* __restrict__ pawn_pair_views,
-                                const int* __restrict__ bucket_by_men,
+                                const Term* __restrict__ count_terms, const int* __restrict__ count_values,
                                 const Bitboard* __restrict__ rays, const Bitboard* __restrict__ steps,
                                 int* indices,  // [side, position, SLOTS]
                                 long long* bucket, int positions) {
@@ -76,7 +80,6 @@ extern "C" __global__ void walk(const Record* __restrict__ records,
     const Record record = records[position];
     const Bitboard castling = record.type0 & record.type1 & record.type2;
     const Board board = {record.black, record.type0 ^ castling, record.type1 ^ castling, record.type2};
-    if (lane == 0) bucket[position] = bucket_by_men[__popcll(board.occupied())];
 
     int square = 0;  // of the man that has `lane` others below it
     for (int step = 32; step; step /= 2)
@@ -85,11 +88,25 @@ extern "C" __global__ void walk(const Record* __restrict__ records,
     const Bitboard victims = THREAT_SETS && has_man ? board.attacks(square, rays, steps) & board.occupied() : 0;
     const Bitboard lower_pawns = has_man && board.type(square) == PAWN ? board.pawns() & (1ull << square) - 1 : 0;
 
+    const auto look_up = [&](int table, int perspective) {
+        int cell = 0;
+        for (const Term* term = count_terms + table * TERMS; term < count_terms + (table + 1) * TERMS && term->stride; ++term) {
+            int count = has_man ? term->weights[board.man(square, perspective, 0) / 64] : 0;
+            for (int step = WARP / 2; step; step /= 2) count += __shfl_xor_sync(ALL_LANES, count, step);
+            cell += min(count, term->most) * term->stride;
+        }
+        return count_values[table * CELLS + cell];
+    };
+    const int chosen = look_up(0, record.flags & 1);
+    if (lane == 0) bucket[position] = chosen;
+
     for (int side = 0; side < 2; ++side) {
         const int perspective = (record.flags ^ side) & 1, by_king = perspective * 64 + board.king(perspective);
         List list = {indices + ((size_t)side * positions + position) * SLOTS, 0};
-        for (int set = 0; set < PIECE_SETS; ++set)
-            list.append(has_man ? pieces[(set * 128 + by_king) * MEN + board.man(square, 0, 0)] : NO_ROW);
+        for (int set = 0; set < PIECE_SETS; ++set) {
+            const int block = look_up(1 + set, perspective);
+            list.append(has_man ? pieces[(block * 128 + by_king) * MEN + board.man(square, 0, 0)] : NO_ROW);
+        }
         for (int set = 0; set < THREAT_SETS; ++set) {
             const int view = threat_views[set * 128 + by_king];
             const int first = (set * MEN + board.man(square, perspective, view)) * MEN;

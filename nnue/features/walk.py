@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nnue.board.bits import ONE, bit_at, lowest_square, popcount
+from nnue.board.bits import ONE, bit_at, lowest_square
 from nnue.board.position import Position, attacks, kings, men, occupied, pawns, piece_type
 from nnue.board.record import unpack
 from nnue.features.feature_set import NO_ROW
@@ -11,6 +11,7 @@ from nnue.jit import inline, jit
 from nnue.threads import split
 
 _FEWEST_BY_THREAD = 2048
+_MOST, _STRIDE = 12, 13  # in a term of `Lookups`
 
 
 @inline
@@ -19,6 +20,19 @@ def _append(rows: np.ndarray, count: int, row: int) -> int:
         return count
     rows[count] = row
     return count + 1
+
+
+@inline
+def _look_up(tables: Tables, table: int, position: Position, perspective: int) -> int:
+    cell = 0
+    for term in tables.count_terms[table]:
+        count, squares = 0, occupied(position)
+        while squares and term[_STRIDE]:
+            square = lowest_square(squares)
+            squares &= squares - ONE
+            count += term[6 * (bit_at(position.black, square) ^ perspective) + piece_type(position, square) - 1]
+        cell += min(count, term[_MOST]) * term[_STRIDE]
+    return tables.count_values[table, cell]
 
 
 @inline
@@ -69,13 +83,14 @@ def _add_pawn_pairs(
 def _walk(start: int, stop: int, records: np.ndarray, tables: Tables, indices: np.ndarray, bucket: np.ndarray) -> None:
     for at in range(start, stop):
         position = unpack(records[at])
-        bucket[at] = tables.bucket_by_men[popcount(occupied(position))]
+        bucket[at] = _look_up(tables, 0, position, position.turn)
         for side in range(2):
             perspective = position.turn ^ side
             king = lowest_square(kings(position) & men(position, perspective))
             rows, count = indices[side, at], 0
-            for each in range(len(tables.pieces)):
-                count = _add_pieces(rows, count, position, tables.pieces[each, perspective, king])
+            for each in range(1, len(tables.count_terms)):
+                block = _look_up(tables, each, position, perspective)
+                count = _add_pieces(rows, count, position, tables.pieces[block, perspective, king])
             for each in range(len(tables.threats)):
                 view = tables.threat_views[each, perspective, king]
                 count = _add_threats(rows, count, position, tables.threats[each], perspective, view)

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from nnue.kernels.shapes import ADAMW, RANGER_LITE, Buckets, Part, Rule, StepSettings, Trained
+from nnue.kernels.shapes import RANGER_LITE, SCHEDULE_FREE, Buckets, Part, Rule, StepSettings, Trained
 
 
 def sum_rows(table: Tensor, indices: Tensor, values: Tensor | None, bias: Tensor | None) -> Tensor:
@@ -26,18 +26,18 @@ def _move(part: Part, gradient: Tensor, rule: Rule, step: StepSettings, low: Ten
     state[1].lerp_(gradient.square(), 1 - rule.beta2)
     deviation = (state[1] * step.second_correction).sqrt() + rule.epsilon
     decay = part.decay * step.decay_scale * weight
-    if rule.kind == ADAMW:
-        mean = state[0].lerp_(gradient, 1 - rule.beta1)
-        return weight.sub_(step.learning_rate * (mean * step.first_correction / deviation + decay)).clamp_(low, high)
+    if rule.kind == SCHEDULE_FREE:
+        z = state[0].sub_(step.learning_rate * (gradient / deviation + decay)).clamp_(low, high)
+        weight.copy_(z.lerp(state[2].lerp_(z, step.blend), rule.beta1))
+        return z
     if rule.kind == RANGER_LITE:
         current, other = (state[2], state[0]) if step.even else (state[0], state[2])
         mean = (2 * current.lerp_(gradient, 1 - rule.beta1**2) - other) / 5**0.5
-        fast = (weight - step.learning_rate * (mean * step.first_correction / deviation + decay)).clamp_(low, high)
-        weight.copy_(state[3].lerp_(fast, step.blend) if step.blend else fast)
-        return fast
-    z = state[0].sub_(step.learning_rate * (gradient / deviation + decay)).clamp_(low, high)
-    weight.copy_(z.lerp(state[2].lerp_(z, step.blend), rule.beta1))
-    return z
+    else:
+        mean = state[0].lerp_(gradient, 1 - rule.beta1)
+    fast = (weight - step.learning_rate * (mean * step.first_correction / deviation + decay)).clamp_(low, high)
+    weight.copy_(state[-1].lerp_(fast, step.blend) if step.blend else fast)
+    return fast
 
 
 @torch.no_grad()

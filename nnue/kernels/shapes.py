@@ -36,12 +36,24 @@ class Buckets(NamedTuple):
     starts: Tensor  # int32 [buckets + 1]: into `order`
 
 
+NO_PRODUCT, SQUARE, PAIRS = range(3)
+MOST_FIRST_OUTPUTS = 256
+
+
 class Activation(NamedTuple):
-    """From clamped accumulators to the first dense layer's inputs, which are at most 127."""
+    """From clamped accumulators to the first dense layer's inputs."""
 
     ceiling: int
-    pairwise: bool  # if so, an input is (column j * column j + width / 2) >> shift
+    product: int  # a pair is column j and column j + width / 2
     shift: int
+
+
+def clamped_type(ceiling: int) -> torch.dtype:
+    return torch.uint8 if ceiling < 256 else torch.int16
+
+
+def sum_type(weight: Tensor) -> torch.dtype:
+    return torch.float32 if weight.is_floating_point() else torch.int32
 
 
 class RowGroups(NamedTuple):
@@ -61,12 +73,14 @@ def group_rows(shared_rows: np.ndarray, trained: np.ndarray, device: torch.devic
     )
 
 
-ADAMW, RANGER_LITE, SCHEDULE_FREE = range(3)
+ADAMW, RANGER_LITE, SCHEDULE_FREE, RANGER = range(4)
 STATE_PLANES = {
     ADAMW: ("mean", "square"),
     RANGER_LITE: ("odd mean", "square", "even mean", "slow weights"),
     SCHEDULE_FREE: ("z", "square", "x"),
+    RANGER: ("mean", "square", "slow weights"),
 }
+NEAREST, TOWARD_ZERO, UNROUNDED = range(3)
 
 
 class Rule(NamedTuple):
@@ -92,9 +106,10 @@ class Trained:
     shared: Part  # may have no rows
     shared_rows: Tensor  # int64 [rows]: into `shared`, or `ABSENT`
     groups: RowGroups
-    scale: float  # integer = round(value * scale)
+    scale: float  # stored = value * scale, rounded
     low: float  # the value's limits
     high: float
+    rounding: int = NEAREST
 
 
 class StepSettings(NamedTuple):
@@ -117,3 +132,6 @@ class StepSettings(NamedTuple):
     """The spread of lambda from position to position."""
     jitter_offset: float = 0.0
     """Where this step's numbers start in the table of noise."""
+
+
+SETTINGS_SIZE = len(StepSettings._fields)

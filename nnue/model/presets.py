@@ -7,11 +7,12 @@ from typing import NamedTuple
 from nnue.errors import UserError, suggestion
 from nnue.features.stockfish import stockfish_inputs
 from nnue.model.description import Description
-from nnue.model.operations import Clipped, Concatenation, Dense, Operation, Rescaled, Slice, Squared, Sum, Transformer
+from nnue.model.elementwise import Clipped, Rescaled, Squared, Sum
+from nnue.model.operations import Concatenation, Dense, Operation, Slice, Transformer
 
 _RAW_SCALE = 9600  # the raw output that stands for 1
 _RAW_PER_UNIT = 16
-_PIECE_VALUES = (208, 781, 825, 1276, 2538)
+PIECE_VALUES = (208, 781, 825, 1276, 2538)
 
 
 def _hidden(source: Operation, name: str, outputs: int, shared: bool = False) -> Dense:
@@ -24,7 +25,7 @@ def _upper(activations: Operation) -> Operation:
 
 
 def _both(source: Operation, shift: int) -> Operation:
-    return Concatenation(Squared(source, shift), Clipped(source, shift))
+    return Concatenation(Squared(source, 2 * shift + 7), Clipped(source, shift))
 
 
 def _plain_head(first: Dense) -> Operation:
@@ -50,11 +51,11 @@ def _dense_head(first: Dense) -> Operation:
 
 
 def _clipped(width: int, outputs: int, shared: bool = True) -> Dense:
-    return _hidden(Transformer(width, scale=127, ceiling=127, pairwise=False, shift=0), "dense0", outputs, shared)
+    return _hidden(Transformer(width, scale=127, ceiling=127, product="none", shift=0), "dense0", outputs, shared)
 
 
 def _paired(width: int, ceiling: int = 127, shift: int = 7) -> Dense:
-    return _hidden(Transformer(width, ceiling, ceiling, pairwise=True, shift=shift), "dense0", 16, shared=True)
+    return _hidden(Transformer(width, ceiling, ceiling, product="pairs", shift=shift), "dense0", 16, shared=True)
 
 
 class Preset(NamedTuple):
@@ -66,7 +67,7 @@ class Preset(NamedTuple):
 
 
 _MIRRORED = ("halfka_v2_hm",)
-_FIRST_OF_19 = Dense(Transformer(1024, 256, 255, pairwise=True, shift=9), "dense0", 32, 128, 128 * 128, shared=True)
+_FIRST_OF_19 = Dense(Transformer(1024, 256, 255, product="pairs", shift=9), "dense0", 32, 128, 128 * 128, shared=True)
 PRESETS = {
     "stockfish-12": Preset(("halfkp",), _clipped(256, 32, shared=False), _plain_head, buckets=1),
     "stockfish-14": Preset(("halfka_v2",), _clipped(512, 16), _plain_head),
@@ -96,4 +97,5 @@ def preset_name(name: str, key: str = "model.net") -> str:
 def preset(name: str) -> Description:
     sets, first, head, divides_apart, buckets = PRESETS[preset_name(name)]
     inputs, psqt_scale = stockfish_inputs(sets, buckets), _RAW_SCALE if buckets > 1 else 0
-    return Description(preset_name(name), inputs, head(first), psqt_scale, _PIECE_VALUES, _RAW_PER_UNIT, divides_apart)
+    units = _RAW_PER_UNIT, divides_apart, _RAW_SCALE / _RAW_PER_UNIT
+    return Description(preset_name(name), inputs, head(first), psqt_scale, PIECE_VALUES, *units)

@@ -10,9 +10,9 @@ from torch import Tensor, nn
 
 from nnue.errors import UserError
 from nnue.features.feature_set import NO_ROW
-from nnue.model.description import Description, Quantized
-
-_FLOAT_MARGIN = 2**10  # int32's limits aren't floats: keep a few float32 steps inside them
+from nnue.model.description import Description
+from nnue.model.operations import FLOAT
+from nnue.model.tensors import Parts, Quantized, require_fit
 
 
 def straight_through(value: Tensor, smooth: Tensor) -> Tensor:
@@ -25,22 +25,15 @@ class Weights(nn.Module):
 
     shared_rows: Tensor
 
-    def __init__(self, spec: Quantized, factorized: bool, largest: float = inf) -> None:
+    def __init__(self, spec: Quantized, factorized: bool, clip: float = inf) -> None:
         super().__init__()
         self.spec = spec
-        self.largest = largest
+        self.limits = spec.limits(clip)
         rows, width = spec.matrix_shape
         shared_rows = spec.shared_rows if factorized and spec.shared_rows is not None else np.full(rows, NO_ROW)
         self.own = nn.Parameter(torch.zeros(rows, width))
         self.shared = nn.Parameter(torch.zeros(int(shared_rows.max()) + 1, width))
         self.register_buffer("shared_rows", torch.tensor(shared_rows, dtype=torch.int64), persistent=False)
-
-    @property
-    def limits(self) -> tuple[float, float]:
-        """The floats that round into the integer type's range: all of it, unless `largest` is less."""
-        limits, margin = np.iinfo(self.spec.dtype), _FLOAT_MARGIN * (self.spec.dtype == "int32")
-        low, high = max(limits.min + margin, -self.largest), min(limits.max - margin, self.largest)
-        return low / self.spec.scale, high / self.spec.scale
 
     def offsets(self) -> Tensor:
         """What the shared part adds to each row."""
@@ -51,6 +44,10 @@ class Weights(nn.Module):
         scaled = self.offsets().add_(self.own).mul_(self.spec.scale) if len(self.shared) else self.own * self.spec.scale
         return scaled.view(self.spec.shape)
 
+    def round(self, scaled: Tensor) -> Tensor:
+        """In place."""
+        return scaled if self.spec.dtype == FLOAT else scaled.trunc_() if self.spec.truncated else scaled.round_()
+
     @torch.no_grad()
     def clip(self) -> None:
         low, high = self.limits
@@ -60,12 +57,11 @@ class Weights(nn.Module):
 
 
 class QuantizationManager(nn.ModuleDict):
-    """Holds `Weights` for each tensor of a description."""
+    """Holds `Weights` for each tensor of a description. `clips` has the largest float of some."""
 
-    def __init__(self, description: Description, factorized: bool, hidden_limit: float = inf) -> None:
-        largest = {layer.weight: hidden_limit for layer in description.layers[:-1]}
+    def __init__(self, description: Description, factorized: bool, clips: Mapping[str, float]) -> None:
         specs = description.tensors.items()
-        super().__init__({name: Weights(spec, factorized, largest.get(name, inf)) for name, spec in specs})
+        super().__init__({name: Weights(spec, factorized, clips.get(name, inf)) for name, spec in specs})
 
     def weights(self) -> Iterator[tuple[str, Weights]]:
         return ((name, cast(Weights, weights)) for name, weights in self.items())
@@ -76,33 +72,26 @@ class QuantizationManager(nn.ModuleDict):
 
     def in_integer_units(self, rounded: bool) -> dict[str, Tensor]:
         """What the forward pass computes with. Gradients pass through the rounding as if it weren't there."""
-        scaled = {name: weights.scaled() for name, weights in self.weights()}
-        return {name: straight_through(x.detach().round(), x) if rounded else x for name, x in scaled.items()}
+        scaled = [(name, weights, weights.scaled()) for name, weights in self.weights()]
+        return {name: straight_through(each.round(x.detach().clone()), x) if rounded else x for name, each, x in scaled}
 
     @torch.no_grad()
     def export(self) -> dict[str, Tensor]:
-        """The integers. A value that doesn't fit its type is refused, never clipped."""
+        """The tensors in their types. A value that doesn't fit is refused, never clipped."""
         tensors = {}
         for name, weights in self.weights():
-            rounded, limits = weights.scaled().round_(), np.iinfo(weights.spec.dtype)
-            least, most = (bound.item() for bound in rounded.aminmax())
-            if not limits.min <= least <= most <= limits.max:
-                outside = int((~((rounded >= limits.min) & (rounded < limits.max + 1.0))).sum())
-                raise UserError(
-                    f"{name} can't be exported: {outside} of its values don't fit {weights.spec.dtype} "
-                    f"({limits.min} to {limits.max}); they run from {least:.0f} to {most:.0f}"
-                )
+            rounded = weights.round(weights.scaled())
+            require_fit(name, rounded, weights.spec.dtype)
             tensors[name] = rounded.to(getattr(torch, weights.spec.dtype))
         return tensors
 
     @torch.no_grad()
-    def load_integers(self, tensors: Mapping[str, np.ndarray]) -> None:
-        """Take an integer net's values, so that `export` gives them back."""
+    def load_integers(self, tensors: Mapping[str, np.ndarray], parts: Mapping[str, Parts] | None = None) -> None:
+        """Take an integer net's values, so that `export` gives them back. `parts` are floats that round to them."""
         for name, weights in self.weights():
-            integers = torch.tensor(tensors[name], device=weights.own.device)
-            weights.shared.zero_()
-            weights.own.copy_(integers.view(weights.own.shape)).div_(weights.spec.scale)
-            if integers.dtype == torch.int32 and not torch.equal(
-                weights.scaled().round_().to(integers.dtype), integers
-            ):
+            spec, known = weights.spec, (parts or {}).get(name)
+            own, shared = spec.floats(tensors[name], known, split=len(weights.shared) > 0)
+            weights.own.copy_(torch.from_numpy(own).view(weights.own.shape))
+            weights.shared.copy_(torch.from_numpy(shared).view(weights.shared.shape))
+            if spec.dtype == "int32" and (weights.round(weights.scaled()).int().cpu().numpy() != tensors[name]).any():
                 raise UserError(f"{name} holds values too large for float32 to keep exactly (beyond about 4 million)")

@@ -8,7 +8,8 @@ from types import ModuleType
 from typing import NamedTuple
 
 from nnue.model.description import ACCUMULATOR_BIAS, Description
-from nnue.model.operations import Array, Dense, Operation, Rescaled, divide_toward_zero, evaluate
+from nnue.model.elementwise import Rescaled
+from nnue.model.operations import FLOAT, Array, Dense, Operation, divide_toward_zero, evaluate
 
 INT16_LIMIT = 1 << 15
 _SMALL_LAYER_STRIDE = 4
@@ -25,6 +26,8 @@ class Narrowing(NamedTuple):
 
     That is in the first dense layer; in later hidden ones the stride is always 4.
     """
+    value_bits: int = 64
+    """Of every other integer."""
 
 
 def _wrap(x: Array, bits: int) -> Array:
@@ -50,6 +53,9 @@ class ExactNet:
         self.tensors = tensors
         self._table = self._joined(description.weight_names, library.int16)
         self._psqt_table = self._joined(description.psqt_names, library.int64) if description.psqt_names else None
+        self._weights = {
+            each: library.asarray(tensors[each.weight], dtype=library.float64) for each in description.layers
+        }
 
     def psqt(self, indices: Array, bucket: Array) -> Array:
         if self._psqt_table is None:
@@ -65,31 +71,46 @@ class ExactNet:
         return sums
 
     def head(self, accumulators: Array, bucket: Array, narrowing: Narrowing) -> dict[Operation, Array]:
-        """Every operation's [positions, size] values."""
-        library, (first, *_, last) = self.library, self.description.layers
+        """Every operation's [positions, size] values: int64, or float64."""
 
         def compute(node: Operation, *x: Array) -> Array:
             if isinstance(node, Rescaled):
-                return divide_toward_zero(_wrap(x[0] * node.numerator, narrowing.rescale_bits), node.denominator)
-            if not isinstance(node, Dense):
-                return node.integer(library, *x)
-            inputs = library.asarray(x[0], dtype=library.int16)  # an input times a weight fits
-            products = self.tensors[node.weight][bucket] * inputs[:, None, :]
-            if narrowing.saturation_stride and node is not last:
-                stride = narrowing.saturation_stride if node is first else _SMALL_LAYER_STRIDE
-                products = saturation_sums(library, self._int32(products), stride).clip(-INT16_LIMIT, INT16_LIMIT - 1)
-            sums = products.sum(2, dtype=library.int32) + self.tensors[node.bias][bucket]
-            return library.asarray(sums, dtype=library.int64)
+                value = divide_toward_zero(_wrap(x[0] * node.numerator, narrowing.rescale_bits), node.denominator)
+            elif isinstance(node, Dense):
+                value = self._dense(node, x[0], bucket * node.bucketed, narrowing)
+            else:
+                value = node.exact(self.library, *x)
+            return value if node.is_float else _wrap(value, narrowing.value_bits)
 
         transformer = self.description.transformer
         values: dict[Operation, Array] = {
-            transformer: transformer.integer(library, *_wrap(accumulators, narrowing.accumulator_bits))
+            transformer: transformer.exact(self.library, *_wrap(accumulators, narrowing.accumulator_bits))
         }
         evaluate(self.description.head, values, compute)
         return values
 
     def positional(self, accumulators: Array, bucket: Array, narrowing: Narrowing) -> Array:
         return self.head(accumulators, bucket, narrowing)[self.description.head][:, 0]
+
+    def _dense(self, layer: Dense, x: Array, bucket: Array, narrowing: Narrowing) -> Array:
+        library, layers = self.library, self.description.layers
+        if narrowing.saturation_stride and layer is not layers[-1]:
+            products = self._int32(
+                self.tensors[layer.weight][bucket] * library.asarray(x, dtype=library.int16)[:, None]
+            )
+            stride = narrowing.saturation_stride if layer is layers[0] else _SMALL_LAYER_STRIDE
+            sums = saturation_sums(library, products, stride).clip(-INT16_LIMIT, INT16_LIMIT - 1).sum(2)
+        else:  # float64 holds these sums exactly
+            x, weights = library.asarray(x, dtype=library.float64), self._weights[layer]
+            sums = library.zeros((len(x), layer.outputs), dtype=library.float64, device=x.device)
+            for each in library.unique(bucket).tolist():
+                sums[bucket == each] = x[bucket == each] @ weights[each].T
+        if layer.weight_type != FLOAT:
+            sums = _wrap(library.asarray(sums, dtype=library.int64), narrowing.value_bits)
+        kind = library.float64 if layer.is_float else library.int64
+        return layer.exact(
+            library, *(library.asarray(each, dtype=kind) for each in (sums, self.tensors[layer.bias][bucket]))
+        )
 
     def _int32(self, x: Array) -> Array:
         return self.library.asarray(x, dtype=self.library.int32)

@@ -2,68 +2,28 @@
 
 import pickle
 from collections.abc import Mapping
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
-from nnue.errors import UserError
-from nnue.features.inputs import Inputs
-from nnue.features.pairs import PawnPairFeatures, ThreatFeatures
-from nnue.features.pieces import PieceFeatures
+from nnue.errors import UserError, blamed
 from nnue.files import write_atomically
 from nnue.model.description import Description
 from nnue.model.network import Network
-from nnue.model.operations import Operation
+from nnue.model.presets import preset
+from nnue.model.stored import FORMAT_VERSION, from_json, require_readable, require_same_weights, to_json
+from nnue.model.tensors import Parts
+from nnue.netfile.custom import as_stored
 from nnue.netfile.integer_net import DEFAULT_COMMENT, IntegerNet
 from nnue.netfile.nnue_pytorch import import_network, is_nnue_pytorch
-
-FORMAT_VERSION = 1
-_CLASSES: dict[str, Any] = {
-    kind.__name__: kind
-    for kind in (Description, Inputs, PieceFeatures, ThreatFeatures, PawnPairFeatures, *Operation.__subclasses__())
-}
-
-
-def _flatten(value: Any, objects: dict[Any, dict[str, Any]]) -> Any:
-    """Plain data for `value`. Each object of a description joins `objects` once, after those it refers to."""
-    if isinstance(value, np.ndarray):
-        return torch.tensor(value)
-    if isinstance(value, tuple):
-        return [_flatten(item, objects) for item in value]
-    if type(value).__name__ not in _CLASSES:
-        return value
-    if value not in objects:
-        plain = {field.name: _flatten(getattr(value, field.name), objects) for field in fields(value)}
-        objects[value] = {"class": type(value).__name__, "fields": plain}
-    return {"object": list(objects).index(value)}
-
-
-def _restore(value: Any, objects: list[Any]) -> Any:
-    if isinstance(value, torch.Tensor):
-        return value.numpy().copy()
-    if isinstance(value, list):
-        return tuple(_restore(item, objects) for item in value)
-    return objects[value["object"]] if isinstance(value, dict) else value
-
-
-def _restore_description(entries: list[dict[str, Any]]) -> Description:
-    objects: list[Any] = []
-    for entry in entries:
-        arguments = {name: _restore(value, objects) for name, value in entry["fields"].items()}
-        objects.append(_CLASSES[entry["class"]](**arguments))
-    return objects[-1]
 
 
 def net_entry(network: Network, weights: Mapping[str, torch.Tensor], comment: bytes) -> dict[str, Any]:
     """What a checkpoint holds under the key `nnue`. `weights` are the parameters to export, such as an average."""
-    objects: dict[Any, dict[str, Any]] = {}
-    _flatten(network.description, objects)
     return {
         "format_version": FORMAT_VERSION,
-        "description": list(objects.values()),
+        "description": to_json(network.description),
         "factorized": network.factorized,
         "weights": dict(weights),
         "comment": comment.decode("latin-1"),
@@ -105,10 +65,8 @@ def _own(checkpoint: Any, path: Path) -> dict[str, Any]:
     entry = checkpoint.get("nnue") if isinstance(checkpoint, dict) else None
     if not isinstance(entry, dict) or "format_version" not in entry:
         raise UserError(f"{path}: not a checkpoint of this trainer, nor of nnue-pytorch")
-    if (version := entry["format_version"]) > FORMAT_VERSION:
-        raise UserError(
-            f"{path}: the checkpoint has format {version}; upgrade nnue, which reads up to {FORMAT_VERSION}"
-        )
+    with blamed(path):
+        require_readable(entry["format_version"])
     return checkpoint
 
 
@@ -123,35 +81,56 @@ def holds_weights_alone(path: Path) -> bool:
     return isinstance(checkpoint, dict) and set(checkpoint) == {"nnue"}
 
 
-def read_network(path: Path) -> tuple[Network, bytes]:
-    """The floats that a checkpoint, ours or nnue-pytorch's, would export, and its net's comment."""
+def saved_description(checkpoint: Mapping[str, Any]) -> Description:
+    entry = checkpoint["nnue"]
+    if entry["format_version"] == 1:  # had Stockfish's nets only
+        return preset(entry["description"][-1]["fields"]["name"])
+    return from_json(entry["description"])
+
+
+def read_network(path: Path, wanted: Description | None = None) -> tuple[Network, bytes]:
+    """The floats that a checkpoint, ours or nnue-pytorch's, would export, and its net's comment.
+
+    With `wanted`, they are given that description's scales and file.
+    """
     checkpoint = _load(path)
     if is_nnue_pytorch(checkpoint):
-        return import_network(checkpoint, path), DEFAULT_COMMENT
-    entry = _own(checkpoint, path)["nnue"]
-    try:
-        network = Network(_restore_description(entry["description"]), entry["factorized"])
-        network.quantization.load_state_dict(entry["weights"], assign=True)
-        return network, entry["comment"].encode("latin-1")
-    except (KeyError, IndexError, TypeError, ValueError, RuntimeError) as error:
-        raise UserError(f"{path}: the checkpoint is damaged: its weights and its description don't fit") from error
+        network, comment = import_network(checkpoint, path), DEFAULT_COMMENT
+    else:
+        entry = _own(checkpoint, path)["nnue"]
+        try:
+            with blamed(path):
+                network = Network(saved_description(checkpoint), entry["factorized"])
+            network.quantization.load_state_dict(entry["weights"], assign=True)
+            comment = entry["comment"].encode("latin-1")
+        except (KeyError, IndexError, TypeError, ValueError, RuntimeError) as error:
+            raise UserError(f"{path}: the checkpoint is damaged: its weights and its description don't fit") from error
+    if wanted is None:
+        return network, comment
+    require_same_weights(network.description, wanted, path)
+    return network.described_as(wanted), comment
 
 
 def export_network(network: Network, comment: bytes) -> IntegerNet:
     tensors = {name: tensor.cpu().numpy() for name, tensor in network.quantization.export().items()}
-    return IntegerNet(network.description, tensors, comment)
+    parts = {
+        name: Parts(
+            *(part.detach().cpu().numpy().reshape(-1, *each.spec.shape[1:]) for part in (each.own, each.shared))
+        )
+        for name, each in network.quantization.weights()
+        if network.description.layout
+    }
+    return as_stored(IntegerNet(network.description, tensors, comment, parts))
 
 
-def read_net(path: Path) -> IntegerNet:
-    network, comment = read_network(path)
-    try:
+def read_net(path: Path, wanted: Description | None = None) -> IntegerNet:
+    network, comment = read_network(path, wanted)
+    with blamed(path):
         return export_network(network, comment)
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from error
 
 
 def write_net(net: IntegerNet, path: Path) -> None:
     """A checkpoint of weights alone, to start a run from."""
     network = Network(net.description)
-    network.quantization.load_integers(net.tensors)
+    network.quantization.load_integers(net.tensors, net.parts)
     write_checkpoint({"nnue": net_entry(network, network.quantization.state_dict(), net.comment)}, path)

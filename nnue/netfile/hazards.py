@@ -11,14 +11,16 @@ from nnue.errors import UserError
 from nnue.features.feature_set import FeatureSet
 from nnue.features.pieces import PieceFeatures
 from nnue.features.walk import walk
-from nnue.model.description import ACCUMULATOR_BIAS, weight_name
-from nnue.model.operations import Array, Dense, Operation, Rescaled, evaluate
+from nnue.model.description import ACCUMULATOR_BIAS, Description, weight_name
+from nnue.model.elementwise import Rescaled
+from nnue.model.operations import FLOAT, Array, Dense, Operation, evaluate
 from nnue.netfile.arithmetic import INT16_LIMIT, ExactNet, Narrowing, saturation_sums
 from nnue.netfile.integer_net import POSITIONS_AT_ONCE, IntegerNet
-from nnue.netfile.releases import RELEASES
+from nnue.netfile.releases import release_of
 
 CHECKED_POSITIONS = 1024
 _COLUMNS_AT_ONCE = 64
+_INT32_LIMIT = 1 << 31
 
 
 class Bound(NamedTuple):
@@ -38,12 +40,15 @@ def checked_positions() -> np.ndarray:
     return sample_positions(CHECKED_POSITIONS)
 
 
-def _variants(name: str) -> dict[str, Narrowing]:
+def _variants(description: Description) -> dict[str, Narrowing]:
     """Each hazard on its own, under words that say what happens and what helps."""
-    release, remedy = RELEASES[name], "train with more optimizer.weight_decay"
+    release, remedy = release_of(description), "train with more optimizer.weight_decay"
     variants = {f"the accumulators wrap ({remedy})": Narrowing(accumulator_bits=release.narrowing.accumulator_bits)}
     if release.narrowing.rescale_bits < 64:
         variants[f"the skip's product wraps ({remedy})"] = Narrowing(rescale_bits=release.narrowing.rescale_bits)
+    if release.narrowing.value_bits < 64:
+        words = "32-bit sums wrap (train with a lower optimizer.clip, or smaller scales)"
+        variants[words] = Narrowing(value_bits=release.narrowing.value_bits)
     for builds, stride in release.saturating_builds.items():
         words = f"{builds} builds saturate in the dense layers (train on with --model.hidden_limit 64)"
         variants[words] = Narrowing(saturation_stride=stride)
@@ -52,7 +57,7 @@ def _variants(name: str) -> dict[str, Narrowing]:
 
 def count_differences(net: ExactNet, indices: Array, bucket: Array, at_once: int) -> dict[str, int]:
     """The hazards that change some of these positions' evaluations, and how many."""
-    variants = _variants(net.description.name)
+    variants = _variants(net.description)
     counts = dict.fromkeys(variants, 0)
     for start in range(0, len(bucket), at_once):
         part = net.accumulators(indices[:, start : start + at_once]), bucket[start : start + at_once]
@@ -86,7 +91,7 @@ def _largest_sum(features: FeatureSet, weights: np.ndarray) -> np.ndarray:
 
     if not isinstance(features, PieceFeatures):
         return top(weights[:, :-1].compress(features.used_rows, axis=1), features.most_active)
-    kings = np.unique(np.sort(features.table.reshape(128, 12, 64), axis=1), axis=0)
+    kings = np.unique(np.sort(features.table.reshape(-1, 12, 64), axis=1), axis=0)
     return np.max([top(weights.take(table, axis=1).max(axis=1), MOST_MEN) for table in kings], axis=0)  # a man a square
 
 
@@ -104,32 +109,54 @@ def _accumulator_bound(net: IntegerNet) -> int:
     return worst
 
 
+def _ranges(layer: Dense, net: IntegerNet, source: np.ndarray) -> np.ndarray:
+    """The least and the most of each product: [2, buckets, outputs, inputs]."""
+    weights = net.tensors[layer.weight]
+    return np.sort(
+        weights.astype(np.float64 if layer.weight_type == FLOAT else np.int64) * source[:, None, None], axis=0
+    )
+
+
+def value_ranges(net: IntegerNet) -> dict[Operation, np.ndarray]:
+    """Each operation's [least and most, size]."""
+
+    def compute(node: Operation, *x: np.ndarray) -> np.ndarray:
+        if isinstance(node, Dense):
+            sums = node.exact(np, _ranges(node, net, x[0]).sum(axis=3), net.tensors[node.bias])
+            ends = np.stack([sums[0].min(axis=0), sums[1].max(axis=0)])
+        else:
+            ends = node.bound(np, *x)
+        return ends.clip(-_INT32_LIMIT, _INT32_LIMIT)  # beyond that it is unsafe anyway, and products would wrap
+
+    transformer = net.description.transformer
+    ranges: dict[Operation, np.ndarray] = {
+        transformer: np.array([[0], [transformer.largest]]).repeat(transformer.size, axis=1)
+    }
+    evaluate(net.description.head, ranges, compute)
+    return ranges
+
+
 def worst_cases(net: IntegerNet) -> list[Bound]:
     """These take every input at its worst at once, so most real nets exceed some, and still never overflow."""
-    description, release = net.description, RELEASES[net.description.name]
+    description, release = net.description, release_of(net.description)
     bounds = [Bound("accumulator", _accumulator_bound(net), 1 << release.narrowing.accumulator_bits - 1)]
     if description.psqt_names:
         largest = [np.abs(net.tensors[name].astype(np.int64)).max() for name in description.psqt_names]
         most_active = [features.most_active for features in description.inputs.sets]
-        bounds.append(Bound("psqt", 2 * int(np.dot(largest, most_active)), 1 << 31))
-    first, *_, last = description.layers
-
-    def compute(node: Operation, *x: np.ndarray) -> np.ndarray:
-        """From the inputs' ranges to the node's: [least and most, size]."""
+        bounds.append(Bound("psqt", 2 * int(np.dot(largest, most_active)), _INT32_LIMIT))
+    ranges, layers = value_ranges(net), description.layers
+    for node in description.operations:
         if isinstance(node, Rescaled) and release.narrowing.rescale_bits < 64:
-            bounds.append(Bound("skip product", int(np.abs(x[0] * node.numerator).max()), 1 << 31))
-        if not isinstance(node, Dense):
-            return node.bound(np, *x)
-        ends = np.sort(net.tensors[node.weight].astype(np.int64) * x[0][:, None, None, :], axis=0)
-        if release.saturating_builds and node is not last:
-            strides = release.saturating_builds.values() if node is first else [4]
-            worst = max(int(np.abs(saturation_sums(np, ends, stride)).max()) for stride in strides)
-            bounds.append(Bound(f"{node.name}, four products", worst, INT16_LIMIT))
-        sums = ends.sum(axis=3) + net.tensors[node.bias]
-        bounds.append(Bound(node.name, int(np.abs(sums).max()), 1 << 31))
-        return np.stack([sums[0].min(axis=0), sums[1].max(axis=0)])
-
-    transformer = description.transformer
-    extremes = np.array([[0], [transformer.ceiling]]).repeat(transformer.width, axis=1)
-    evaluate(description.head, {transformer: transformer.integer(np, extremes, extremes)}, compute)
+            bounds.append(Bound("skip product", int(np.abs(ranges[node.source] * node.numerator).max()), _INT32_LIMIT))
+        if isinstance(node, Dense) and node.weight_type != FLOAT:
+            ends = _ranges(node, net, ranges[node.source])
+            if release.saturating_builds and node is not layers[-1]:
+                strides = release.saturating_builds.values() if node is layers[0] else [4]
+                worst = max(int(np.abs(saturation_sums(np, ends, stride)).max()) for stride in strides)
+                bounds.append(Bound(f"{node.name}, four products", worst, INT16_LIMIT))
+            sums = ends.sum(axis=3) + (net.tensors[node.bias] if node.divisor == 1 else 0)
+            bounds.append(Bound(node.name, int(np.abs(sums).max()), _INT32_LIMIT))
+    if release.narrowing.value_bits < 64:
+        worst = max(int(np.abs(ends).max()) for node, ends in ranges.items() if not node.is_float)
+        bounds.append(Bound("any other integer", worst, _INT32_LIMIT))
     return bounds

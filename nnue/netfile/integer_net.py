@@ -1,7 +1,7 @@
 """A net as an engine holds it, and the integers that the engine computes from it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,8 +10,9 @@ import numpy as np
 from nnue.features.walk import walk
 from nnue.model.description import Description
 from nnue.model.operations import Operation
+from nnue.model.tensors import Parts
 from nnue.netfile.arithmetic import ExactNet
-from nnue.netfile.releases import RELEASES
+from nnue.netfile.releases import release_of
 
 DEFAULT_COMMENT = b"Trained with nnue."
 POSITIONS_AT_ONCE = 64  # their accumulators stay in a CPU's cache
@@ -31,6 +32,8 @@ class IntegerNet:
     tensors: dict[str, np.ndarray]
     """As `description.tensors` names, shapes and types them. They don't change once the net has evaluated."""
     comment: bytes = DEFAULT_COMMENT
+    parts: dict[str, Parts] = field(default_factory=dict)
+    """The floats behind the tensors, where they are known."""
 
     @cached_property
     def exact(self) -> ExactNet:
@@ -38,7 +41,7 @@ class IntegerNet:
 
     def layers(self, records: np.ndarray) -> Iterator[tuple[np.ndarray, dict[Operation, np.ndarray]]]:
         """For a few positions at a time, the PSQT output and every operation's values, wrapping as the engine does."""
-        narrowing = RELEASES[self.description.name].narrowing
+        narrowing = release_of(self.description).narrowing
         for start in range(0, len(records), POSITIONS_AT_ONCE):
             indices, bucket = walk(records[start : start + POSITIONS_AT_ONCE], self.description.inputs)
             yield self.exact.psqt(indices, bucket), self.exact.head(self.exact.accumulators(indices), bucket, narrowing)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nnue.errors import UserError
 from nnue.model.description import ACCUMULATOR_BIAS
 from nnue.netfile.integer_net import IntegerNet
 
@@ -54,7 +55,7 @@ def _improve(zeros: np.ndarray, order: np.ndarray) -> bool:
 def reorder(net: IntegerNet, order: np.ndarray) -> IntegerNet:
     """The net in which each side's input n is what input `order[n]` was."""
     description, twice = net.description, np.concatenate([order, order + len(order)])
-    columns = twice if description.transformer.pairwise else order
+    columns = twice if description.transformer.product == "pairs" else order
     moved = {name: net.tensors[name].take(columns, axis=1) for name in (ACCUMULATOR_BIAS, *description.weight_names)}
     first = description.layers[0].weight
     return IntegerNet(description, net.tensors | moved | {first: net.tensors[first].take(twice, axis=2)}, net.comment)
@@ -62,6 +63,8 @@ def reorder(net: IntegerNet, order: np.ndarray) -> IntegerNet:
 
 def permute(net: IntegerNet, records: np.ndarray) -> Permuted:
     """Choose an order on most of `records`, starting from the better of the net's own and the sparsest inputs first."""
+    if (inputs := net.description.transformer.size // 2) % BLOCK:
+        raise UserError(f"--permute orders blocks of {BLOCK} inputs, but this net has {inputs} a side")
     zeros = _zeros(net, records)
     judging, choosing = np.split(zeros, [max(len(zeros) // 4, 1)])
     starts = [np.arange(zeros.shape[1]), np.argsort(-choosing.mean(axis=0), kind="stable")]

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from nnue.model.description import Description
 from nnue.netfile.arithmetic import Narrowing
 
 _FROM_14 = 0x7AF32F20
@@ -34,3 +35,9 @@ RELEASES = {
     "stockfish-19": Release(0x6A448AFA, True, _INT16),
     "stockfish-small": Release(_FROM_14, True, _DOUBLED),
 }
+_CUSTOM = Release(0, False, Narrowing(accumulator_bits=16, value_bits=32))
+
+
+def release_of(description: Description) -> Release:
+    """For a custom net, the arithmetic that its page and its C evaluator state."""
+    return _CUSTOM if description.layout else RELEASES[description.name]

@@ -158,7 +158,7 @@ def _foreign(path: Path, start: bytes) -> UserError:
     if not fitting:
         expected = " or ".join(sorted({f"{release.version:08X}" for release in RELEASES.values()}))
         problem = f"at byte 0 a Stockfish net has the version {expected}, not {version:08X}"
-        return UserError(f"{path}: not a checkpoint, nor a net: {problem}")
+        return UserError(f"{path}: not a checkpoint, nor a net: {problem}; for another engine's net, name its --config")
     expected = ", ".join(f"{_signature(name)[:3:-1].hex().upper()} ({name})" for name in fitting)
     return UserError(f"{path}: the net is of no released Stockfish: at byte 4 its hash is {found:08X}, not {expected}")
 
@@ -176,6 +176,11 @@ def _tell_15_from_15_1(path: Path, net: IntegerNet, release: str | None) -> Inte
     if is_15:
         return IntegerNet(preset("stockfish-15"), net.tensors | {name: second[:, :, :15].copy()}, net.comment)
     return net
+
+
+def is_stockfish(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(8) in map(_signature, PRESETS)
 
 
 def read_stockfish(path: Path, release: str | None = None) -> IntegerNet:

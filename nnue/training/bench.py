@@ -84,7 +84,9 @@ def _time_parts(step: FusedStep, boards: Tensor, settings: Tensor, seconds: floa
         for call in calls[name]:
             call()
 
-    parts = {name: _without_launch_costs(partial(run_all, name), boards.device) for name in calls}
+    parts: dict[str, Callable[[], object]] = {name: partial(run_all, name) for name in calls}
+    if not step.loss.users:
+        parts = {name: _without_launch_costs(work, boards.device) for name, work in parts.items()}
     return {name: 1000 * _seconds_by_call(work, boards.device, seconds) for name, work in parts.items()}
 
 

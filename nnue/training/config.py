@@ -1,16 +1,30 @@
 """A run's settings. Each is documented at its field, and checked before any work starts."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
 
 from nnue.data.config import DataConfig
-from nnue.errors import require, require_within
+from nnue.errors import require, require_unset, require_within
+from nnue.model.config import CUSTOM, ExportConfig, ModelConfig
+from nnue.training.optimizer_config import MOST_COUNT, OptimizerConfig, ScheduleConfig, check_pieces
+from nnue.user_code import NO_FUNCTION, FunctionName
+
+if TYPE_CHECKING:
+    from nnue.model.description import Description
 
 MOST_BATCH_SIZE = 1 << 20
-MOST_COUNT = 10**15
 
 OPERATIONAL = frozenset(
-    {"data.threads", "run.dir", "run.device", "run.devices", "run.checkpoint_seconds", "run.validate_every"}
+    {
+        "data.threads",
+        "run.dir",
+        "run.device",
+        "run.devices",
+        "run.checkpoint_seconds",
+        "run.validate_every",
+        "export.evaluator",
+    }
 )
 """Keys that decide how a run is carried out, not what it trains. They may change when it resumes."""
 
@@ -32,7 +46,7 @@ class RunConfig:
     devices: int = 1
     """Ranks to train on. Only 1 is supported."""
     kernels: Literal["tuned", "reference"] = "tuned"
-    """reference is plain float32 PyTorch: slow, and what the tuned kernels are tested against."""
+    """reference is plain PyTorch: slow, and what the tuned kernels are tested against."""
     checkpoint_seconds: float = 600.0
     """Time between saves of last.ckpt. It is also saved at the end, and on Ctrl-C or SIGTERM."""
     validate_every: int = 0
@@ -51,28 +65,23 @@ class RunConfig:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelConfig:
-    """The net."""
-
-    net: str = "stockfish-15.1"
-    """stockfish- and a release from 12 to 19, or stockfish-small."""
-    factorizer: bool = True
-    """Train a part that all king squares share, and one that all buckets of the first dense layer share."""
-    quantization_aware: bool = True
-    """Train on the engine's exact integers. Without it nothing is rounded until export, and training is much slower."""
-    hidden_limit: int = 128
-    """The largest integer weight in the hidden dense layers. Within 64, Stockfish 14 to 15.1 can't saturate."""
-
-    def __post_init__(self) -> None:
-        require_within(self, "model", hidden_limit=(1, 128))
-
-
-@dataclass(frozen=True, kw_only=True)
 class LossConfig:
-    """Stockfish's loss: a power of the difference between two win rates."""
+    """A power of the difference between two expected results: the net's, and one from the score and the game."""
 
+    name: Literal["win_rate", "sigmoid"] = "win_rate"
+    """win_rate is Stockfish's. sigmoid is bullet's, and the default for a custom net."""
+    scale: float | None = None
+    """For sigmoid: what the data's scores are divided by. By default the net's own scale."""
+    wdl: float | None = None
+    """The game result's weight in the target: 1 - lambda."""
+    function: FunctionName = NO_FUNCTION
+    """file.py:function, in PyTorch, to use in place of the power of the difference. It is slower."""
+    sparsity: float = 0.0
+    """Training also minimizes this times the mean of the activated accumulators."""
+    cross_entropy: float = 0.0
+    """For a wdl head: add this times its cross-entropy against the game's result."""
     exponent: float = 2.5
-    """The power."""
+    """The power. By default 2 for sigmoid."""
     asymmetry: float = 0.0
     """Errors in which the net is too hopeful count this much more."""
     in_offset: float = 270.0
@@ -130,86 +139,16 @@ class LossConfig:
         require_within(self, "loss", weight_boost=(0, 30), weight_power=(0, 10), lambda_steps=(0, MOST_COUNT))
         require_within(self, "loss", endgame_reduction=(-1, self.exponent - 1), endgame_error=(0.001, 1))
 
-    @property
-    def final_lambda(self) -> float:
-        return self.start_lambda if self.end_lambda is None else self.end_lambda
-
-
-@dataclass(frozen=True, kw_only=True)
-class OptimizerConfig:
-    """How the weights move."""
-
-    name: Literal["adamw", "rangerlite", "schedulefree"] = "adamw"
-    """adamw is PyTorch's. schedulefree is meant for schedule.decay: constant."""
-    learning_rate: float = 1e-3
-    """The schedule's peak."""
-    beta1: float = 0.9
-    """Decay of the gradient's running mean."""
-    beta2: float = 0.999
-    """Decay of its running square."""
-    epsilon: float | None = None
-    """Added to the root of the running square. By default 1e-8 for adamw and 1e-7 for the others."""
-    weight_decay: float = 0.0
-    """Each step shrinks every parameter by this times the learning rate, unless one of the next three applies."""
-    transformer_decay: float | None = None
-    """For the feature transformer's weights and the PSQT."""
-    dense_decay: float | None = None
-    """For the dense layers' weights."""
-    shared_dense_decay: float | None = None
-    """For the part of those that all buckets share."""
-    max_gradient_norm: float | None = None
-    """Scale the whole gradient down to this L2 norm where it is larger."""
-    lookahead_steps: int = 5
-    """For rangerlite: steps between two blends of the fast and slow weights."""
-    lookahead_blend: float = 0.5
-    """For rangerlite: the fast weights' share in a blend."""
-    average_from: int | None = None
-    """From this many positions on, validate and export the mean of the weights."""
-    average_every: int = 100_000_000
-    """Positions between two weights of that mean. The run's last are always among them."""
-
-    def __post_init__(self) -> None:
-        shares = "learning_rate", "weight_decay", "transformer_decay", "dense_decay", "shared_dense_decay"
-        require_within(self, "optimizer", **dict.fromkeys(shares, (0, 1)), beta1=(0, 0.99999), beta2=(0, 0.99999))
-        require_within(self, "optimizer", epsilon=(1e-15, 1), max_gradient_norm=(1e-9, 1e9), lookahead_blend=(0.001, 1))
-        require_within(
-            self, "optimizer", lookahead_steps=(1, 1000), average_from=(0, MOST_COUNT), average_every=(1, MOST_COUNT)
-        )
-
-    @property
-    def resolved_epsilon(self) -> float:
-        return self.epsilon or (1e-8 if self.name == "adamw" else 1e-7)
-
-
-@dataclass(frozen=True, kw_only=True)
-class ScheduleConfig:
-    """How the learning rate changes."""
-
-    decay: Literal["cosine", "step", "constant", "one_cycle"] = "cosine"
-    """How it falls after its warm-up."""
-    warmup_steps: int = 200
-    """Except for one_cycle: steps over which it rises to its peak, but at most a quarter of the run."""
-    final_factor: float = 0.01
-    """For cosine: the share of the peak that is left at the end."""
-    step_positions: int = 100_000_000
-    """For step: positions between two drops."""
-    step_factor: float = 0.992
-    """For step: what each drop multiplies it by."""
-    cycle_steps: int = 0
-    """For one_cycle: its length, after which the rate is held; 0 means the run's."""
-    cycle_warmup: float = 0.2
-    """For one_cycle: the share of it before the peak."""
-    start_divisor: float = 25.0
-    """For one_cycle: it starts at the peak divided by this."""
-    final_divisor: float = 50.0
-    """For one_cycle: it ends at its start divided by this."""
-
-    def __post_init__(self) -> None:
-        require_within(
-            self, "schedule", warmup_steps=(0, MOST_COUNT), cycle_steps=(0, MOST_COUNT), step_positions=(1, MOST_COUNT)
-        )
-        require_within(self, "schedule", final_factor=(0, 1), step_factor=(1e-9, 1), cycle_warmup=(0, 1))
-        require_within(self, "schedule", start_divisor=(1, 1e9), final_divisor=(1, 1e9))
+        require_within(self, "loss", scale=(1, 100_000), wdl=(0, 1), sparsity=(0, 100), cross_entropy=(0, 100))
+        if self.name == "sigmoid":
+            own = "in_offset", "in_scaling", "out_offset", "out_scaling", "mate_base", "mate_bonus", "mate_decay"
+            require_unset(self, "loss", own, "while loss.name is sigmoid")
+        else:
+            require_unset(self, "loss", ["scale"], "unless loss.name is sigmoid")
+        if self.wdl is not None:
+            require_unset(self, "loss", ["start_lambda", "end_lambda"], "with loss.wdl, which is 1 - lambda")
+        if self.function:
+            require_unset(self, "loss", ["asymmetry", "endgame_reduction"], "with loss.function")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -220,7 +159,27 @@ class Config:
     loss: LossConfig = field(default_factory=LossConfig)
     optimizer: OptimizerConfig = field(default_factory=OptimizerConfig)
     schedule: ScheduleConfig = field(default_factory=ScheduleConfig)
+    export: ExportConfig = field(default_factory=ExportConfig)
 
     def __post_init__(self) -> None:
         start = self.optimizer.average_from
         require((start or 0) <= self.run.positions, "optimizer.average_from", start, "within run.positions")
+        check_pieces("schedule.learning_rate", self.schedule.learning_rate, self.optimizer.learning_rate)
+        check_pieces("schedule.wdl", self.schedule.wdl, self.loss.wdl or 0)
+        if self.schedule.wdl:
+            require_unset(self.loss, "loss", ["start_lambda", "end_lambda"], "with schedule.wdl, which is 1 - lambda")
+
+    @cached_property
+    def description(self) -> "Description":
+        """Made once, as it runs the user's functions."""
+        from nnue.model.custom import describe  # which imports Numba
+
+        return describe(self.model, self.export)
+
+
+IMPLIED: dict[tuple[str, str], dict[str, object]] = {
+    ("model.net", CUSTOM): {"loss.name": "sigmoid"},
+    ("loss.name", "sigmoid"): {"loss.exponent": 2.0},
+    ("optimizer.name", "ranger"): {"optimizer.beta1": 0.99, "optimizer.lookahead_steps": 6},
+}
+"""Defaults that follow from a setting's value."""

@@ -15,13 +15,13 @@ from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from nnue.data.filters import describe_drops
 from nnue.data.stream import Stream
-from nnue.errors import UserError
+from nnue.errors import UserError, blamed
 from nnue.model.initialization import initialize
 from nnue.model.network import Network
-from nnue.model.presets import preset
-from nnue.netfile.checkpoint import read_network
+from nnue.netfile.checkpoint import export_network, read_network
 from nnue.netfile.convert import is_checkpoint, load_net
 from nnue.training.callbacks import CheckpointFiles, Lifetime
+from nnue.training.clips import clips
 from nnue.training.config import Config
 from nnue.training.datamodule import NnueData
 from nnue.training.module import NnueModule
@@ -40,26 +40,27 @@ def _gpu_memory_explained() -> Iterator[None]:
 
 
 def _load_weights(network: Network, path: Path) -> None:
-    """A checkpoint's floats, shared parts included, where the network has the same; else its integers."""
-    name = network.description.name
-    net = load_net(path, release=name)
-    if net.description.name != name:
-        raise UserError(f"run.start_from: {path} is a {net.description.name} net; set model.net to that")
-    if is_checkpoint(path) and (saved := read_network(path)[0]).factorized == network.factorized:
-        network.load_state_dict(saved.state_dict())
+    """A checkpoint's floats, shared parts included, where the network has the same; else the net's values."""
+    description = network.description
+    if not is_checkpoint(path):
+        net = load_net(path, wanted=description)
     else:
-        network.quantization.load_integers(net.tensors)
+        saved, comment = read_network(path, description)
+        if all(own.shape == saved.get_parameter(name).shape for name, own in network.named_parameters()):
+            network.load_state_dict(saved.state_dict())
+            return
+        net = export_network(saved, comment)
+    network.quantization.load_integers(net.tensors, net.parts)
 
 
 @_gpu_memory_explained()
 def build_module(config: Config, device: torch.device, resuming: bool) -> NnueModule:
-    description = preset(config.model.net)
+    description = config.description
     with device:
-        network = Network(
-            description, config.model.factorizer, config.model.quantization_aware, config.model.hidden_limit
-        )
+        network = Network(description, config.model.factorizer, config.model.quantization_aware, clips(config))
     if not resuming and config.run.start_from:
-        _load_weights(network, Path(config.run.start_from).expanduser())
+        with blamed("run.start_from"):
+            _load_weights(network, Path(config.run.start_from).expanduser())
     elif not resuming:
         initialize(network.quantization, description, config.run.seed)
     network.quantization.clip()

@@ -13,13 +13,21 @@ import yaml
 from nnue.errors import UserError
 from nnue.files import remove_partial_files, write_atomically
 from nnue.training.config import OPERATIONAL, Config
+from nnue.training.keys import KEYS, pattern
 from nnue.training.settings import Settings, build_config, read_settings, settings_of
 
 _CONFIG_HEADER = b"# The resolved settings of the run in this folder.\n"
+_MOST_SHOWN = 5
 
 
 def _decisive(settings: Settings) -> Settings:
     return {key: value for key, value in settings.items() if key not in OPERATIONAL}
+
+
+def _difference(key: str, saved: Settings, new: object) -> str:
+    if key not in saved:
+        return f"there is no {key}"
+    return f"{key} is {saved[key]!r}, not {new!r}" if pattern(key) in KEYS else f"{key} has another place in the order"
 
 
 @dataclass(frozen=True)
@@ -40,9 +48,8 @@ class RunFolder:
     def checkpoint(self) -> Path:
         return self.path / "last.ckpt"
 
-    @property
-    def net(self) -> Path:
-        return self.path / "final.nnue"
+    def net(self, custom: bool) -> Path:
+        return self.path / ("final.bin" if custom else "final.nnue")
 
     @property
     def summary(self) -> Path:
@@ -51,16 +58,18 @@ class RunFolder:
     def resolve(self, settings: Settings) -> Config:
         """The run's config. If the folder holds a run, that supplies the defaults and must not be contradicted."""
         settings = settings | {"run.dir": str(self.path)}
-        if not (self.checkpoint.exists() or self.net.exists()):
+        if not (self.checkpoint.exists() or self.net(True).exists() or self.net(False).exists()):
             return build_config(settings)
         if not self.config.exists():
             raise UserError(f"{self.path}: holds a checkpoint or net but no config.yaml; choose another run.dir")
         saved = settings_of(build_config(read_settings(self.config)))
         changed = [
-            f"{key} is {saved[key]!r}, not {new!r}" for key, new in _decisive(settings).items() if new != saved[key]
+            _difference(key, saved, new) for key, new in _decisive(settings).items() if new != saved.get(key, ...)
         ]
         if changed:
-            raise UserError(f"{self.path}: holds a run in which {', and '.join(changed)}; choose another run.dir")
+            raise UserError(
+                f"{self.path}: holds a run in which {', and '.join(changed[:_MOST_SHOWN])}; choose another run.dir"
+            )
         return build_config(_decisive(saved) | settings)
 
     @contextmanager

@@ -18,6 +18,7 @@ from nnue.netfile.checkpoint import net_entry
 from nnue.netfile.integer_net import DEFAULT_COMMENT
 from nnue.training.config import Config
 from nnue.training.datamodule import Call
+from nnue.training.loss import Loss
 from nnue.training.optimizer import Optimizer
 from nnue.training.schedule import Schedule, averages_after
 from nnue.training.steps.choice import choose_step
@@ -54,6 +55,7 @@ class NnueModule(LightningModule):
         self.config = config
         self.network = network
         self.optimizer = Optimizer(network, config.optimizer)
+        self.loss = Loss(config.loss, network.description, next(network.parameters()).device)
         self.schedule = Schedule()
         self.progress = Progress()
         self._running: tuple[Later, int] | None = None  # the mean loss and the positions of the call under way
@@ -64,9 +66,11 @@ class NnueModule(LightningModule):
 
     def prepare(self) -> None:
         """Choose the step. The weights must be loaded and on their device."""
-        self.step, kernels = choose_step(self.config, self.network, self.optimizer, self.device)
+        self.step, kernels = choose_step(self.config, self.network, self.optimizer, self.loss, self.device)
         self.launch: Callable[[Tensor, Tensor], Tensor] = self.step
-        if isinstance(self.step, FusedStep) and self.device.type == "cuda":
+        if (
+            isinstance(self.step, FusedStep) and self.device.type == "cuda" and not self.loss.users
+        ):  # which may do anything
             self.launch = Replayed(self.step)
         log.info("Kernels: %s", kernels)
 
@@ -116,6 +120,8 @@ class NnueModule(LightningModule):
         checkpoint["progress"] = asdict(self.progress)
         checkpoint["schedule"] = asdict(self.schedule)
         checkpoint["config"] = asdict(self.config)
+        if self.loss.users:
+            checkpoint["loss_fingerprint"] = self.loss.users.fingerprint
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.progress = Progress(**checkpoint["progress"])

@@ -10,9 +10,14 @@ from torch import Tensor, nn
 from nnue.kernels import reference
 from nnue.kernels.shapes import (
     ADAMW,
+    NEAREST,
+    RANGER,
     RANGER_LITE,
     SCHEDULE_FREE,
+    SETTINGS_SIZE,
     STATE_PLANES,
+    TOWARD_ZERO,
+    UNROUNDED,
     Part,
     Rule,
     StepSettings,
@@ -20,9 +25,11 @@ from nnue.kernels.shapes import (
     group_rows,
 )
 from nnue.model.network import Network
-from nnue.training.config import OptimizerConfig
+from nnue.model.operations import FLOAT
+from nnue.training.optimizer_config import OptimizerConfig
 
-_KINDS = {"adamw": ADAMW, "rangerlite": RANGER_LITE, "schedulefree": SCHEDULE_FREE}
+_KINDS = {"adamw": ADAMW, "ranger": RANGER, "rangerlite": RANGER_LITE, "schedulefree": SCHEDULE_FREE}
+_EXPORTS_WEIGHTS = (ADAMW, RANGER)  # the others export their last plane
 _STARTS_AS_WEIGHTS = ("slow weights", "z", "x")
 
 
@@ -33,6 +40,9 @@ def _decays(network: Network, config: OptimizerConfig) -> dict[str, float | None
     decays = {f"{name}.{part}": config.transformer_decay for name in tables for part in ("own", "shared")}
     for layer in description.layers:
         decays |= {f"{layer.weight}.own": config.dense_decay, f"{layer.weight}.shared": config.shared_dense_decay}
+    for name, own in config.tensors.items():
+        parts = {"own": own.decay, "shared": own.decay if own.shared_decay is None else own.shared_decay}
+        decays |= {f"{name}.{part}": decay for part, decay in parts.items() if decay is not None}
     return decays
 
 
@@ -81,19 +91,30 @@ class Optimizer(nn.Module):
                 Part(self._weights[key].detach(), self.state_of(key), self._decays[key])
                 for key in (f"{name}.own", f"{name}.shared")
             )
-            tensors[name] = Trained(own, shared, weights.shared_rows, groups, weights.spec.scale, *weights.limits)
+            spec = weights.spec
+            rounding = UNROUNDED if spec.dtype == FLOAT else TOWARD_ZERO if spec.truncated else NEAREST
+            tensors[name] = Trained(own, shared, weights.shared_rows, groups, spec.scale, *weights.limits, rounding)
         return tensors
+
+    def rule_of(self, tensor: str, settings: Tensor) -> tuple[Rule, Tensor]:
+        """A tensor's rule, and its part of a step's settings."""
+        beta1, beta2 = betas = self.config.betas(tensor)
+        own = settings.view(-1, SETTINGS_SIZE)[self.config.distinct_betas.index(betas)]
+        return self.rule._replace(beta1=beta1, beta2=beta2), own
 
     def with_norm(self, settings: Tensor, squared_norm: Tensor) -> Tensor:
         """A step's settings, completed from the whole gradient's norm. Call it once a step, if `needs_norm`."""
-        step, limit = StepSettings(*settings), self.config.max_gradient_norm
+        step, limit = StepSettings(*settings[:SETTINGS_SIZE]), self.config.max_gradient_norm
         gradient_scale, decay_scale = settings[0], settings[1]
         if limit is not None:
             gradient_scale = (limit / (squared_norm.sqrt() + 1e-6)).clamp(max=1)
         if self._scales_decay:  # the mean of running squares is the running mean of squares, so no pass is needed
             self.mean_square.lerp_(squared_norm * gradient_scale.square() / self._count, 1 - self.rule.beta2)
             decay_scale = 1 / (self.mean_square * step.second_correction).sqrt().clamp(min=self.rule.epsilon)
-        return torch.cat([torch.stack([gradient_scale, decay_scale]), settings[2:]])
+        rows = settings.view(-1, SETTINGS_SIZE)
+        return torch.cat(
+            [torch.stack([gradient_scale, decay_scale]).expand(len(rows), 2), rows[:, 2:]], dim=1
+        ).flatten()
 
     def plain_step(self, tensors: dict[str, Trained], loss: Tensor, settings: Tensor) -> None:
         """One step by autograd and the reference rule."""
@@ -102,7 +123,9 @@ class Optimizer(nn.Module):
         if self.needs_norm:
             settings = self.with_norm(settings, torch.stack([each.square().sum() for each in gradients.values()]).sum())
         for name, tensor in tensors.items():
-            reference.update(tensor, gradients[f"{name}.own"], gradients[f"{name}.shared"], self.rule, settings)
+            reference.update(
+                tensor, gradients[f"{name}.own"], gradients[f"{name}.shared"], *self.rule_of(name, settings)
+            )
 
     def add_to_average(self) -> None:
         self.averaged += 1
@@ -118,7 +141,7 @@ class Optimizer(nn.Module):
     @contextmanager
     def result_in_place(self) -> Iterator[bool]:
         """The network's parameters are the `result` meanwhile. Gives whether they differ from those in training."""
-        differ, result = bool(self.averaged) or self.rule.kind != ADAMW, self.result()
+        differ, result = bool(self.averaged) or self.rule.kind not in _EXPORTS_WEIGHTS, self.result()
         kept = {name: weight.data for name, weight in self._weights.items()}
         try:
             for name, weight in self._weights.items():
@@ -129,7 +152,7 @@ class Optimizer(nn.Module):
                 weight.data = kept[name]
 
     def _smoothed(self) -> dict[str, Tensor]:
-        if self.rule.kind == ADAMW:
+        if self.rule.kind in _EXPORTS_WEIGHTS:
             return {name: weight.detach() for name, weight in self._weights.items()}
         return {name: self.state_of(name)[-1] for name in self._weights}
 

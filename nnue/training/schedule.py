@@ -8,6 +8,7 @@ from nnue.data.shuffle import derive_key
 from nnue.kernels.shapes import StepSettings
 from nnue.training.config import Config
 from nnue.training.loss import NOISE_OFFSETS
+from nnue.training.optimizer_config import MOST_COUNT, OptimizerConfig, PieceConfig
 
 
 def _ease(start: float, end: float, share: float) -> float:
@@ -25,12 +26,30 @@ def _one_cycle(config: Config, step: int) -> float:
     return _ease(1, start / schedule.final_divisor, (step - peak) / max(steps - 1 - peak, 1))
 
 
+def _piecewise(pieces: list[PieceConfig], value: float, config: Config, step: int) -> float:
+    """`value` is where the first piece starts by default. A piece reaches its end with its last step."""
+    size = config.run.batch_size
+    done, left = step * size, config.run.steps * size
+    for piece in pieces:
+        start = value if piece.start is None else piece.start
+        value, length = start if piece.end is None else piece.end, piece.positions or left
+        if done < length:
+            share = min(done / max(length - size, 1), 1)
+            if piece.shape == "exponential":
+                return start * (value / start) ** share
+            return _ease(start, value, share) if piece.shape == "cosine" else start + (value - start) * share
+        done, left = done - length, left - length
+    return value
+
+
 def learning_rate(config: Config, step: int) -> float:
     schedule, steps, peak = config.schedule, config.run.steps, config.optimizer.learning_rate
     if schedule.decay == "one_cycle":
         return peak * _one_cycle(config, step)
     warmup, factor = min(schedule.warmup_steps, steps // 4), 1.0
-    if schedule.decay == "step":
+    if schedule.learning_rate:
+        peak = _piecewise(schedule.learning_rate, peak, config, step)
+    elif schedule.decay == "step":
         factor = schedule.step_factor ** (step * config.run.batch_size // schedule.step_positions)
     elif schedule.decay == "cosine":
         factor = _ease(1, schedule.final_factor, (step - warmup) / max(steps - 1 - warmup, 1))
@@ -46,15 +65,37 @@ def lambda_cycle(config: Config, step: int) -> float:
     return _ease(1, 0, (step - peak) / (steps - peak)) if peak < steps else 1
 
 
+def _plain_lambda(config: Config, step: int) -> float:
+    loss = config.loss
+    if config.schedule.wdl or loss.wdl is not None:
+        return 1 - _piecewise(config.schedule.wdl, loss.wdl or 0, config, step)
+    share = min(step / (loss.lambda_steps or max(config.run.steps - 1, 1)), 1)
+    return loss.start_lambda + (0 if loss.end_lambda is None else loss.end_lambda - loss.start_lambda) * share
+
+
+def final_lambda(config: Config) -> float:
+    """Where its schedule ends."""
+    return _plain_lambda(config, MOST_COUNT)
+
+
 def score_weight(config: Config, step: int) -> float:
     """Lambda, before jitter and before it is clamped to 0..1."""
-    loss = config.loss
-    share = min(step / (loss.lambda_steps or max(config.run.steps - 1, 1)), 1)
-    return (
-        loss.start_lambda
-        + (loss.final_lambda - loss.start_lambda) * share
-        + loss.lambda_cycle * lambda_cycle(config, step)
-    )
+    return _plain_lambda(config, step) + config.loss.lambda_cycle * lambda_cycle(config, step)
+
+
+def _corrected(step: StepSettings, config: OptimizerConfig, count: int, beta1: float, beta2: float) -> StepSettings:
+    """For the moments' start at zero, in the `count`-th step."""
+    first = 1 / (1 - beta1 ** (count + count % 2 if config.name == "rangerlite" else count))
+    second = 1 / (1 - beta2**count)
+    if config.name != "ranger":
+        return step._replace(first_correction=first, second_correction=second) if config.bias_correction else step
+    most = 2 / (1 - beta2) - 1
+    length = most - 2 * count * beta2**count * second  # RAdam's estimate of how many gradients the square holds
+    if length <= 5:  # too few: it moves by the mean alone, as the root is then epsilon
+        rate = step.learning_rate * first
+        return step._replace(learning_rate=rate, first_correction=config.resolved_epsilon, second_correction=0)
+    rectifier = math.sqrt((length - 4) * (length - 2) * most / ((most - 4) * (most - 2) * length * second))
+    return step._replace(learning_rate=step.learning_rate * rectifier * first)
 
 
 @dataclass
@@ -65,15 +106,13 @@ class Schedule:
     lambda_drift: float = 0.0
     squared_rates: float = 0.0
 
-    def advance(self, config: Config) -> StepSettings:
+    def advance(self, config: Config) -> list[float]:
+        """The next step's `StepSettings` for each of the optimizer's `distinct_betas`, one after the other."""
         step, loss, optimizer = self.step, config.loss, config.optimizer
         self.step = count = step + 1
-        rate, blend, momentum_steps = learning_rate(config, step), 0.0, count
-        if optimizer.name == "rangerlite":
-            blend, momentum_steps = (
-                optimizer.lookahead_blend * (count % optimizer.lookahead_steps == 0),
-                count + count % 2,
-            )
+        rate, blend = learning_rate(config, step), 0.0
+        if optimizer.name in ("ranger", "rangerlite"):
+            blend = optimizer.lookahead_blend * (count % optimizer.lookahead_steps == 0)
         elif optimizer.name == "schedulefree":
             self.squared_rates += rate**2
             blend = rate**2 / self.squared_rates if self.squared_rates else 1.0
@@ -83,16 +122,15 @@ class Schedule:
         fresh = loss.lambda_drift * math.sqrt(1 - loss.lambda_drift_decay**2)
         self.lambda_drift = loss.lambda_drift_decay * self.lambda_drift + fresh * normal
         noise = lambda_cycle(config, step) if loss.noise_follows_cycle else 1
-        return StepSettings(
+        settings = StepSettings(
             learning_rate=rate,
-            first_correction=1 / (1 - optimizer.beta1**momentum_steps),
-            second_correction=1 / (1 - optimizer.beta2**count),
             blend=blend,
             even=step % 2,
             score_weight=score_weight(config, step) + noise * self.lambda_drift,
             jitter=noise * loss.lambda_jitter,
             jitter_offset=key % NOISE_OFFSETS,
         )
+        return [each for betas in optimizer.distinct_betas for each in _corrected(settings, optimizer, count, *betas)]
 
 
 def averages_after(config: Config, steps: int) -> bool:

@@ -1,127 +1,83 @@
-"""From a YAML file and flags to a `Config`. Between the two, settings are a flat dict with keys such as `run.seed`."""
+"""From a YAML file and flags to a `Config`. Between the two, settings are a flat dict with keys such as `run.seed`.
 
-import argparse
-import math
+An item of a collection is a setting too, whose value is its place: the order of layers decides the net.
+"""
+
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import fields, is_dataclass
-from decimal import Decimal
-from functools import cache, reduce
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, get_origin
 
-import jsonargparse
 import yaml
 
 from nnue.errors import UserError, suggestion
 from nnue.files import SHIPPED, read_text
-from nnue.training.config import Config
+from nnue.model.config import CUSTOM
+from nnue.training.config import IMPLIED, Config
+from nnue.training.keys import COLLECTIONS, KEYS, NAMED, SECTIONS, item_type, known_key, pattern, split_item, typed
+from nnue.user_code import FunctionName, beside
 
 Settings = dict[str, Any]
 
 _MOST_CONFIG_BYTES = 1 << 20
+_MOST_ITEMS = 1000
+_MOST_VALUES = 10_000  # in a list of lists, which YAML's aliases could make huge
 _PASTED_SPACES = re.compile(r"(^|:)[ \xa0]+", re.MULTILINE)  # web pages indent with non-breaking ones
 _NULL = "tag:yaml.org,2002:null"
-_EXPECTED = {
-    int: "a whole number",
-    int | None: "a whole number",
-    bool: "true or false",
-    str: "text",
-    list[float]: "a list of numbers, such as [0, 0.5]",
-}
 
 
-def _key_types(kind: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for field in fields(kind):
-        if is_dataclass(field.type):
-            yield from _key_types(field.type, f"{prefix}{field.name}.")
-        else:
-            yield prefix + field.name, field.type
-
-
-KEYS = dict(_key_types(Config))
-_SECTIONS = {key.rsplit(".", 1)[0] for key in KEYS}
-
-
-@cache
-def config_parser() -> jsonargparse.ArgumentParser:
-    """Has a typed flag for each key, with its field's docstring as help."""
-    jsonargparse.set_parsing_settings(docstring_parse_attribute_docstrings=True)
-    parser = jsonargparse.ArgumentParser(exit_on_error=False, add_help=False, usage="")
-    for section in fields(Config):
-        parser.add_class_arguments(section.type, section.name, sub_configs=False)  # type: ignore[arg-type]
-    for action in parser._actions:
-        if action.dest not in KEYS:  # its flags for reading a section from a file, which we don't offer
-            action.help = argparse.SUPPRESS
-    return parser
-
-
-def _known_key(name: str, where: str) -> str:
-    """Letter case, and hyphens for underscores, don't matter."""
-    key = name.strip().lower().replace("-", "_")
-    if key in KEYS or key in _SECTIONS:
-        return key
-    same_ending = [known for known in KEYS if known.endswith("." + key.rsplit(".", 1)[-1])]
-    hint = (
-        f"did you mean {same_ending[0]}?" if same_ending else suggestion(key, [*KEYS, *sorted(_SECTIONS)], "see --help")
-    )
-    raise UserError(f"{where}unknown key {name}; {hint}")
-
-
-def _plain_number(text: str) -> str:
-    """`1e8`, `100_000` and `16,384` are whole numbers too."""
-    if re.fullmatch(r"\d{1,3}(,\d{3})+", text):
-        return text.replace(",", "")
-    if re.fullmatch(r"[+-]?\d[\d_]{0,30}\.?\d{0,30}([eE]\+?\d\d?)?", text) and Decimal(text) == int(Decimal(text)):
-        return str(int(Decimal(text)))
-    return text
-
-
-def _parse(key: str, text: str) -> Any:
-    """jsonargparse's reading of a value. Raises `ValueError` for a wrong type, or a number that isn't finite."""
-    try:
-        typed = config_parser().parse_args([f"--{key}={text}"], defaults=False)[key]
-    except jsonargparse.ArgumentError as error:
-        raise ValueError(text) from error
-    items = typed if isinstance(typed, list) else [typed]
-    if any(isinstance(item, float) and not math.isfinite(item) for item in items):
-        raise ValueError(text)
-    return typed
-
-
-def _typed(key: str, value: str | list[str], where: str) -> Any:
-    """A setting's value from its text."""
-    kind = KEYS.get(key)
-    if kind is None:
-        inside = next(known for known in KEYS if known.startswith(key + "."))
-        raise UserError(f"{where}{key} is a section, not a value; set the keys in it, such as {inside}")
-    with suppress(ValueError):
-        if get_origin(kind) is list:
-            items = [value] if isinstance(value, str) else value
-            return items if kind == list[str] else _parse(key, f"[{', '.join(items)}]")
-        if isinstance(value, str):
-            text = _plain_number(value.strip()) if kind in (int, int | None) else value.strip().lower()
-            return value if kind is str else _parse(key, text)
-    expected = f"one of {', '.join(get_args(kind))}" if get_origin(kind) is Literal else _EXPECTED.get(kind, "a number")
-    raise UserError(f"{where}{key} is {value!r}; it must be {expected}")
-
-
-def _leaves(node: yaml.MappingNode, prefix: str, path: Path) -> Iterator[tuple[str, yaml.Node, str]]:
-    for name, value in node.value:
-        where = f"{path}, line {name.start_mark.line + 1}: "
-        key = _known_key(prefix + (name.value if isinstance(name, yaml.ScalarNode) else "?"), where)
-        if key in _SECTIONS and isinstance(value, yaml.MappingNode):
-            yield from _leaves(value, key + ".", path)
-        elif value.tag != _NULL:
-            yield key, value, where
+def _where(path: Path, node: yaml.Node) -> str:
+    return f"{path}, line {node.start_mark.line + 1}: "
 
 
 def _texts(node: yaml.Node | None) -> str | list[str] | None:
     """A value as it was typed: YAML's own guess at its type would take 1e8 for text and `no` for false."""
-    if isinstance(node, yaml.SequenceNode) and all(isinstance(item, yaml.ScalarNode) for item in node.value):
-        return [item.value for item in node.value]
-    return node.value if isinstance(node, yaml.ScalarNode) else None
+    if not isinstance(node, yaml.SequenceNode):
+        return node.value if isinstance(node, yaml.ScalarNode) else None
+    rows = [item.value if isinstance(item, yaml.SequenceNode) else [item] for item in node.value]
+    if sum(map(len, rows)) > len(rows) + _MOST_VALUES:
+        return None
+    items = [item for row in rows for item in row]
+    return [item.value for item in items] if all(isinstance(item, yaml.ScalarNode) for item in items) else None
+
+
+def _items(collection: str, node: yaml.Node, path: Path) -> Iterator[tuple[str, Any, str]]:
+    named = COLLECTIONS[collection] == NAMED
+    if isinstance(node, yaml.SequenceNode) and not named:
+        items = [(str(number), item, item) for number, item in enumerate(node.value, 1)]
+    elif isinstance(node, yaml.MappingNode):
+        items = [(str(name.value), name, item) for name, item in node.value]
+    else:
+        form = "gives each item a name, as in 'first:', with its keys below" if named else "is a list of items"
+        raise UserError(f"{_where(path, node)}{collection} {form}")
+    if len(items) > _MOST_ITEMS:
+        raise UserError(f"{_where(path, node)}{collection} has {len(items)} items, and the limit is {_MOST_ITEMS}")
+    for place, (name, start, item) in enumerate(items):
+        where = _where(path, start)
+        key = known_key(f"{collection}.{name}", where)
+        if not split_item(key)[2]:
+            yield key, place, where
+        if collection == "export.fields" and isinstance(item, yaml.ScalarNode) and not split_item(key)[2]:
+            key += ".tensor"
+        yield from _settings(key, item, where, path)
+
+
+def _settings(key: str, node: yaml.Node, where: str, path: Path) -> Iterator[tuple[str, Any, str]]:
+    """Each setting at or below a key, with its value and its line."""
+    if node.tag == _NULL:
+        return
+    if key in COLLECTIONS:
+        yield from _items(key, node, path)
+    elif isinstance(node, yaml.MappingNode) and (not key or pattern(key) in SECTIONS):
+        for name, value in node.value:
+            inner = f"{key}.{name.value if isinstance(name, yaml.ScalarNode) else '?'}".removeprefix(".")
+            yield from _settings(known_key(inner, _where(path, name)), value, _where(path, name), path)
+    elif (texts := _texts(node)) is None:
+        raise UserError(f"{where}{key} takes a plain value or list, not keys of its own")
+    else:
+        value = typed(key, texts, where)
+        yield key, beside(value, path) if KEYS[pattern(key)] is FunctionName else value, where
 
 
 def read_settings(path: Path) -> Settings:
@@ -139,13 +95,10 @@ def read_settings(path: Path) -> Settings:
         problem = "not a config" if root else "the config is empty"
         raise UserError(f"{path}: {problem}: expected sections such as 'run:'")
     settings = {}
-    for key, node, where in _leaves(root, "", path):
+    for key, value, where in _settings("", root, "", path):
         if key in settings:
             raise UserError(f"{where}{key} is set twice; keep one")
-        texts = _texts(node)
-        if texts is None:
-            raise UserError(f"{where}{key} takes a plain value or list, not keys of its own")
-        settings[key] = _typed(key, texts, where)
+        settings[key] = value
     return settings
 
 
@@ -171,13 +124,13 @@ def parse_flags(arguments: Sequence[str]) -> Settings:
             raise UserError(f"{argument!r} belongs to no flag; name a config with --config")
     settings = {}
     for name, *values in flags:
-        key = _known_key(name, "")
+        key = known_key(name, "")
         if not values:
             raise UserError(f"--{name} needs a value")
-        if get_origin(KEYS.get(key)) is list:
-            settings[key] = _typed(key, [item for value in values for item in _list_items(value)], "")
+        if get_origin(KEYS.get(pattern(key))) is list:
+            settings[key] = typed(key, [item for value in values for item in _list_items(value)], "")
         else:
-            settings[key] = _typed(key, values[0] if len(values) == 1 else values, "")
+            settings[key] = typed(key, values[0] if len(values) == 1 else values, "")
     return settings
 
 
@@ -195,15 +148,43 @@ def find_config(name: str) -> tuple[str, Path]:
     return path.stem if path.suffix.lower() in (".yaml", ".yml") else path.name, path
 
 
-def build_config(settings: Mapping[str, Any], kind: Any = Config, prefix: str = "") -> Any:
-    arguments = {}
+def _build(settings: Mapping[str, Any], kind: Any, prefix: str) -> Any:
+    arguments: dict[str, Any] = {}
     for field in fields(kind):
-        if is_dataclass(field.type):
-            arguments[field.name] = build_config(settings, field.type, f"{prefix}{field.name}.")
-        elif prefix + field.name in settings:
-            arguments[field.name] = settings[prefix + field.name]
+        key = prefix + field.name
+        if item := item_type(field.type):
+            names = dict.fromkeys(split_item(known)[1] for known in settings if known.startswith(key + "."))
+            items = {name: _build(settings, item, f"{key}.{name}.") for name in names}
+            arguments[field.name] = items if COLLECTIONS[key] == NAMED else [items[n] for n in sorted(names, key=int)]
+        elif is_dataclass(field.type):
+            arguments[field.name] = _build(settings, field.type, key + ".")
+        elif key in settings:
+            arguments[field.name] = settings[key]
     return kind(**arguments)
 
 
-def settings_of(config: Config) -> Settings:
-    return {key: reduce(getattr, key.split("."), config) for key in KEYS}
+def build_config(settings: Mapping[str, Any]) -> Config:
+    settings = dict(settings)
+    if any(key.startswith("model.inputs.") for key in settings):
+        settings.setdefault("model.net", CUSTOM)
+    for (key, value), defaults in IMPLIED.items():
+        if str(settings.get(key)).strip().lower() == value:
+            settings = defaults | settings
+    return _build(settings, Config, "")
+
+
+def settings_of(section: Any, prefix: str = "") -> Settings:
+    """Of a `Config`."""
+    settings: Settings = {}
+    for field in fields(section):
+        key, value = prefix + field.name, getattr(section, field.name)
+        if key in COLLECTIONS:
+            for place, (name, item) in enumerate(value.items() if isinstance(value, dict) else enumerate(value, 1)):
+                settings |= {f"{key}.{name}": place} | settings_of(item, f"{key}.{name}.")
+        else:
+            settings |= settings_of(value, key + ".") if is_dataclass(value) else {key: value}
+    return settings
+
+
+def read_config(name: str) -> Config:
+    return build_config(read_settings(find_config(name)[1]))

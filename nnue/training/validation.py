@@ -12,6 +12,7 @@ from nnue.netfile.hazards import checked_positions, count_differences, describe_
 from nnue.netfile.integer_net import POSITIONS_AT_ONCE
 from nnue.training.callbacks import RunCallback
 from nnue.training.module import NnueModule
+from nnue.training.schedule import final_lambda
 from nnue.training.steps.base import Step
 
 log = logging.getLogger(__name__)
@@ -23,12 +24,12 @@ _SHORTEST_DEFAULT_INTERVAL = 1_000_000
 _TRAINED_BY_VALIDATED = 100  # keeps validation to about 1% of the time
 
 
-def held_out_loss(step: Step, records: np.ndarray) -> float:
-    """At the run's end lambda and without jitter, so that all its validations compare."""
+def held_out_loss(step: Step, records: np.ndarray, score_weight: float) -> float:
+    """At one lambda and without jitter, so that all of a run's validations compare."""
     boards = as_boards(records).to(step.expand.device)
-    settings = torch.tensor([StepSettings(score_weight=step.loss.config.final_lambda)], device=boards.device)
+    settings = torch.tensor([StepSettings(score_weight=score_weight)], device=boards.device)
     parts = zip(boards.split(_BATCH), step.loss.targets(boards[None], settings)[0].split(_BATCH, dim=1), strict=True)
-    return torch.stack([step.loss(step.predict(step.expand(part)), targets) for part, targets in parts]).sum().item()
+    return torch.stack([step.judge(step.expand(part), targets.contiguous())[1] for part, targets in parts]).sum().item()
 
 
 def engine_differences(step: Step) -> dict[str, int]:
@@ -64,7 +65,8 @@ class Validation(RunCallback):
             differences = engine_differences(module.step)
             metrics: dict[str, float] = {"validation/overflowing_positions": max(differences.values(), default=0)}
             if len(self.records):
-                module.progress.validation_loss = metrics["validation/loss"] = held_out_loss(module.step, self.records)
+                loss = held_out_loss(module.step, self.records, final_lambda(module.config))
+                module.progress.validation_loss = metrics["validation/loss"] = loss
         if differences:
             log.warning("Warning: as it is now, the net would not be exported: %s", describe_differences(differences))
         for logger in module.loggers:

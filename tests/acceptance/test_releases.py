@@ -14,7 +14,6 @@ import pytest
 from nnue.board.fen import board_records
 from nnue.engine.printing import PRINTINGS
 from nnue.model.presets import preset
-from nnue.netfile import integer_net
 from nnue.netfile.convert import load_net, save_net
 from nnue.netfile.releases import RELEASES
 from tests.support.games import ROOT, SAMPLE, golden
@@ -70,7 +69,7 @@ def test_the_emulated_saturation_is_the_avx2_builds(command, tmp_path, monkeypat
     assert "otherwise than predicted" in command.error("verify", "a.nnue", "--engine", engine)
     assert stride in RELEASES[name].saturating_builds.values()
     saturating = RELEASES[name]._replace(narrowing=RELEASES[name].narrowing._replace(saturation_stride=stride))
-    monkeypatch.setitem(integer_net.RELEASES, name, saturating)
+    monkeypatch.setitem(RELEASES, name, saturating)
     assert "1000 of 1000" in command("verify", "a.nnue", "--engine", engine)
 
 

@@ -21,6 +21,7 @@ from nnue.training.config import Config
 from nnue.training.optimizer import Optimizer
 from nnue.training.steps.choice import choose_step
 from tests.support.games import ROOT
+from tests.support.steps import predict
 
 pytestmark = pytest.mark.acceptance
 
@@ -49,7 +50,7 @@ def test_stockfish_plays_with_a_net_trained_on_leela_data(command, stockfish, sh
     step, kernels = choose_step(Config(), network, Optimizer(network, Config().optimizer), device)
     expected = load_net(tmp_path / "run/final.nnue").evaluate(records)
     assert kernels.startswith("fused")
-    assert [raw.tolist() for raw in step.predict(step.expand(as_boards(records)))] == [
+    assert [raw.tolist() for raw in predict(step, step.expand(as_boards(records)))[:2]] == [
         raw.tolist() for raw in expected[:2]
     ]
 

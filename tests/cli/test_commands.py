@@ -27,7 +27,7 @@ def test_help(capsys, name):
 def test_mistaken_commands(command):
     assert "did you mean serialize" in command.error("serialise")
     assert "required: --fens" in command.error("eval", "a.nnue")
-    assert "must end in .nnue or .ckpt" in command.error("serialize", "a.nnue", "b.bin")
+    assert "must end in .nnue, .bin, .net or .ckpt" in command.error("serialize", "a.nnue", "b.txt")
     assert "a.nnue: No such file" in command.error("serialize", "a.nnue", "b.ckpt")
 
 

@@ -55,7 +55,7 @@ def test_a_run_learns_logs_and_leaves_its_files(command, tmp_path, device):
 
 def test_tuned_and_reference_runs_end_alike(command, tmp_path, device):
     command(*small_run("tuned", device=device))
-    assert "plain float32 PyTorch" in command(*small_run("plain", "--run.kernels", "reference", device=device))
+    assert "Kernels: plain PyTorch" in command(*small_run("plain", "--run.kernels", "reference", device=device))
     assert "sparse layer" in command(*small_run("float", "--model.quantization_aware", "false", device=device))
     tuned, plain, unrounded = (summary(tmp_path / name) for name in ("tuned", "plain", "float"))
     assert tuned["validation_loss_start"] == pytest.approx(plain["validation_loss_start"], rel=1e-5)

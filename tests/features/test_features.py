@@ -8,7 +8,9 @@ import torch
 from nnue.board.fen import board_records
 from nnue.errors import UserError
 from nnue.features.batch import Expander, as_boards
-from nnue.features.inputs import Inputs, bucket_table
+from nnue.features.counts import by_men, count_table
+from nnue.features.inputs import Inputs
+from nnue.features.king_buckets import king_buckets
 from nnue.features.pieces import piece_features
 from nnue.features.stockfish import feature_set, stockfish_inputs
 from tests.support.games import golden, random_game, to_records
@@ -60,7 +62,7 @@ def test_targets_buckets_and_several_sets(backend):
 
     inputs = Inputs(
         (feature_set("halfka_v2_hm"), piece_features("files", 8, pawn_file, pawn_file)),
-        bucket_table(lambda men: men // 3),
+        by_men(lambda men: men // 3),
     )
     turns = [turn for seed in range(5) for turn in random_game(seed)]
     batch = expand(backend, inputs, to_records(turns))
@@ -86,3 +88,44 @@ def test_factorizer_ignores_the_king_and_tells_the_kings_apart():
 def test_an_index_out_of_range_is_refused():
     with pytest.raises(UserError, match=r"squares.*0 to 62"):
         piece_features("squares", 63, lambda *man: man[-1], lambda *man: 0)
+
+
+def bullets_rows(board, colour, layout, mirror, merged):
+    """From one perspective, by way of python-chess's own flips."""
+    seen = board if colour == chess.WHITE else board.mirror()
+    if mirror and chess.square_file(seen.king(chess.WHITE)) > 3:
+        seen = seen.transform(chess.flip_horizontal)
+    planes = "PNBRQKpnbrqk"
+    first = (704 if merged else 768) * layout[seen.king(chess.WHITE)]
+    men = {square: piece.symbol().replace("k", "K" if merged else "k") for square, piece in seen.piece_map().items()}
+    return sorted(first + 64 * planes.index(letter) + square for square, letter in men.items())
+
+
+@pytest.mark.parametrize(("mirror", "merged"), [(False, False), (True, False), (True, True)])
+def test_king_buckets_with_material_after_another_set(backend, mirror, merged):
+    layout = [square * 5 % 7 for square in range(64)]
+    material = count_table(["their_queens", "our_minors"], lambda queens, minors: (queens > 0) + (minors > 2))
+    sets = [king_buckets(name, layout, mirror, merged, material) for name in "ab"]
+    boards = [board for seed in range(6) for board, *_ in random_game(seed)[::3]]
+    indices = expand(backend, Inputs(tuple(sets), by_men(lambda men: 0)), board_records(boards)).indices
+    kinds = set()
+    for board, *sides in zip(boards, *indices.tolist(), strict=True):
+        for colour, found in zip((board.turn, not board.turn), sides, strict=True):
+            minors = (board.occupied_co[colour] & (board.knights | board.bishops)).bit_count()
+            kinds.add(kind := bool(board.pieces(chess.QUEEN, not colour)) + (minors > 2))
+            rows = [kind * sets[0].rows // 3 + row for row in bullets_rows(board, colour, layout, mirror, merged)]
+            assert sorted(row for row in found if row >= 0) == rows + [sets[0].rows + row for row in rows]
+    assert kinds == {0, 1, 2}
+
+
+def test_buckets_by_any_counts(backend):
+    """The function would be out of range for counts that no game reaches."""
+    table = count_table(["men", "pawns", "their_material"], lambda men, pawns, worth: men - pawns - 2 + worth, 256)
+    boards = [board for seed in range(6) for board, *_ in random_game(seed) if board.is_valid()]
+    boards.append(chess.Board("qqqqkqqq/qq6/rrbbnn2/8/8/8/8/K7 w - - 0 1"))
+    found = expand(backend, Inputs((feature_set("halfkp"),), table), board_records(boards)).bucket.tolist()
+    for board, bucket in zip(boards, found, strict=True):
+        theirs = [piece.piece_type for piece in board.piece_map().values() if piece.color != board.turn]
+        assert bucket == (board.occupied & ~board.pawns).bit_count() - 2 + sum(
+            map((0, 1, 3, 3, 5, 9, 0).__getitem__, theirs)
+        )

@@ -13,6 +13,7 @@ from nnue.kernels import cuda
 from nnue.kernels.cuda.launch import Kernel
 from nnue.model.network import Network
 from nnue.training.steps.fused import FusedStep
+from tests.support.custom import config_of
 from tests.support.games import ROOT
 from tests.support.nets import narrowed
 from tests.support.steps import make_step, settings
@@ -27,6 +28,11 @@ def launched_kernels(monkeypatch, records, gradient_type):
     for name, optimizer in [("15.1", "adamw"), ("19", "rangerlite"), ("12", "schedulefree")]:
         keys = {"optimizer.name": optimizer, "optimizer.max_gradient_norm": 1}
         step = make_step(FusedStep, Network(narrowed(name)), device, True, cuda, **keys)
+        step(as_boards(records[:8])[None], settings(step))
+    for name in ("plain", "every-activation", "wdl"):
+        step = make_step(
+            FusedStep, Network(config_of(name).description), device, True, cuda, **{"optimizer.name": "ranger"}
+        )
         step(as_boards(records[:8])[None], settings(step))
     indices, values = torch.zeros(2, 4, dtype=torch.int32), torch.ones(2, 4)
     for width in (3, 4):

@@ -8,12 +8,17 @@ from torch.testing import assert_close
 from nnue.kernels import reference
 from nnue.kernels.shapes import (
     ADAMW,
+    NEAREST,
+    RANGER,
     RANGER_LITE,
     SCHEDULE_FREE,
     STATE_PLANES,
+    TOWARD_ZERO,
+    UNROUNDED,
     Part,
     RowSums,
     Rule,
+    StepSettings,
     Trained,
     group_rows,
 )
@@ -23,11 +28,17 @@ from nnue.training.settings import build_config
 B1, B2, EPSILON, RATE, WARMUP = 0.8, 0.95, 1e-3, 0.08, 4
 OWN_DECAY, SHARED_DECAY, GRADIENT_SCALE, DECAY_SCALE = 0.3, 0.1, 0.5, 2.0
 SCALE, LOW, HIGH = 64.0, -0.3, 0.25
-KINDS = {"adamw": ADAMW, "rangerlite": RANGER_LITE, "schedulefree": SCHEDULE_FREE}
+KINDS = {
+    "adamw": ADAMW,
+    "uncorrected": ADAMW,
+    "ranger": RANGER,
+    "rangerlite": RANGER_LITE,
+    "schedulefree": SCHEDULE_FREE,
+}
 
 
 class Formula:
-    """One parameter, as the three papers' rules read. `step` returns the weights that it clipped."""
+    """One parameter, as the published rules read. `step` returns the weights that it clipped."""
 
     def __init__(self, name, weight, decay):
         self.name, self.decay, self.t, self.rates = name, decay * DECAY_SCALE, 0, []
@@ -44,6 +55,19 @@ class Formula:
             self.m = B1 * self.m + (1 - B1) * g
             self.w = (self.w * (1 - rate * self.decay) - rate * self.m / (1 - B1**t) / root).clamp(low, high)
             return self.w
+        if self.name in ("uncorrected", "ranger"):
+            self.m = B1 * self.m + (1 - B1) * g
+            size, direction, most = 1, self.m / (self.v.sqrt() + EPSILON), 2 / (1 - B2) - 1
+            if self.name == "ranger":
+                size, r = 1 / (1 - B1**t), most - 2 * t * B2**t / (1 - B2**t)
+                if r > 5:
+                    size *= ((1 - B2**t) * (r - 4) * (r - 2) * most / ((most - 4) * (most - 2) * r)) ** 0.5
+                else:
+                    direction = self.m
+            self.w = fast = (self.w * (1 - rate * size * self.decay) - rate * size * direction).clamp(low, high)
+            if self.name == "ranger" and t % 6 == 0:
+                self.w = self.slow = 0.5 * fast + 0.5 * self.slow
+            return fast
         if self.name == "rangerlite":
             a = self.momenta[t % 2] = B1**2 * self.momenta[t % 2] + (1 - B1**2) * g
             n = (2 * a - self.momenta[1 - t % 2]) / 5**0.5
@@ -73,8 +97,16 @@ def test_the_adamw_formula_is_pytorchs():
 
 
 @pytest.mark.parametrize("name", KINDS)
-@pytest.mark.parametrize(("width", "dtype"), [(136, torch.int16), (8, torch.int32), (3, torch.int8)])
-def test_update_is_the_rule_with_clip_merge_and_rounding(backend, name, width, dtype):
+@pytest.mark.parametrize(
+    ("width", "dtype", "rounding"),
+    [
+        (136, torch.int16, NEAREST),
+        (8, torch.int32, TOWARD_ZERO),
+        (3, torch.int8, NEAREST),
+        (6, torch.float32, UNROUNDED),
+    ],
+)
+def test_update_is_the_rule_with_clip_merge_and_rounding(backend, name, width, dtype, rounding):
     rows, device, rule = 150, backend.device, Rule(KINDS[name], B1, B2, EPSILON)
     shared_rows = torch.cat([torch.arange(100) % 3, torch.full((50,), -1)])
     starts = [0.03 * torch.randn(count, width) for count in (rows, 3)]
@@ -86,12 +118,15 @@ def test_update_is_the_rule_with_clip_merge_and_rounding(backend, name, width, d
             return Part(weight.clone().to(device), torch.stack(planes).to(device), decay)
 
         groups = group_rows(shared_rows.numpy(), np.ones(rows, bool), device)
-        return Trained(*map(part, starts, (OWN_DECAY, SHARED_DECAY)), shared_rows.to(device), groups, SCALE, LOW, HIGH)
+        return Trained(
+            *map(part, starts, (OWN_DECAY, SHARED_DECAY)), shared_rows.to(device), groups, SCALE, LOW, HIGH, rounding
+        )
 
     def by_row(shared):
         return torch.cat([shared, torch.zeros(1, width)])[shared_rows]
 
-    keys = {"name": name, "learning_rate": RATE, "beta1": B1, "beta2": B2}
+    keys = {"name": name, "learning_rate": RATE, "beta1": B1, "beta2": B2, "epsilon": EPSILON}
+    keys |= {"name": "adamw", "bias_correction": False} if name == "uncorrected" else {}
     config = build_config(
         {f"optimizer.{key}": value for key, value in keys.items()}
         | {"schedule.decay": "constant", "schedule.warmup_steps": WARMUP}
@@ -106,7 +141,9 @@ def test_update_is_the_rule_with_clip_merge_and_rounding(backend, name, width, d
         offsets = by_row(shared.step(GRADIENT_SCALE * to_shared, LOW, HIGH))
         clipped += (own.step(GRADIENT_SCALE * to_own, LOW - offsets, HIGH - offsets) + offsets > HIGH - 1e-9).sum()
 
-        settings = schedule.advance(config)._replace(gradient_scale=GRADIENT_SCALE, decay_scale=DECAY_SCALE)
+        settings = StepSettings(*schedule.advance(config))._replace(
+            gradient_scale=GRADIENT_SCALE, decay_scale=DECAY_SCALE
+        )
         settings, gradient = torch.tensor(settings, device=device), RowSums(sums.to(device), location.to(device))
         squares = backend.kernels.gradient_squares(fused, gradient).sum()
         assert float(squares) == pytest.approx(float(to_own.square().sum() + to_shared.square().sum()), rel=1e-5)
@@ -117,7 +154,7 @@ def test_update_is_the_rule_with_clip_merge_and_rounding(backend, name, width, d
     for tensor in (fused, plain):
         for part, formula in ((tensor.own, own), (tensor.shared, shared)):
             assert_close(part.weight.cpu().double(), formula.w, rtol=1e-4, atol=1e-5)
-            last = {"adamw": formula.v, "rangerlite": formula.slow, "schedulefree": formula.x}[name]
+            last = {"ranger": formula.slow, "rangerlite": formula.slow, "schedulefree": formula.x}.get(name, formula.v)
             assert_close(part.state[-1].cpu().double(), last, rtol=1e-4, atol=1e-5)
     merged = fused.own.weight.cpu() + by_row(fused.shared.weight.cpu())
-    assert torch.equal(integers.cpu(), (merged * SCALE).round().to(dtype))
+    assert torch.equal(integers.cpu(), (torch.round, torch.trunc, torch.clone)[rounding](merged * SCALE).to(dtype))

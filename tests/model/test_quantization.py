@@ -11,6 +11,8 @@ from nnue.model.network import Network
 from nnue.model.operations import Dense, evaluate
 from nnue.model.presets import PRESET_NAMES, preset
 from nnue.netfile.checkpoint import export_network
+from nnue.training.clips import clips
+from nnue.training.settings import build_config
 from tests.support.games import random_game
 from tests.support.nets import network_of, random_net
 
@@ -22,7 +24,7 @@ def test_export_refuses_a_value_out_of_range_and_names_its_tensor(value):
     manager = Network(SMALL).quantization
     with torch.no_grad():
         manager["dense0_weight"].own[3, 5] = manager["dense0_weight"].shared[0, 5] = value / 2
-    with pytest.raises(UserError, match=r"dense0_weight can't be exported: \d+ of its values don't fit int8"):
+    with pytest.raises(UserError, match=r"dense0_weight can't be stored: \d+ of its values don't fit int8"):
         manager.export()
 
 
@@ -84,17 +86,17 @@ def test_activations_are_live_at_step_0(sample_records, name):
 
     def compute(node, *x):
         if not isinstance(node, Dense):
-            return node.integer(np, *x)
+            return node.exact(np, *x)
         assert ((x[0] > 0) & (x[0] < 127)).mean() > 0.6, node.name
         assert (x[0].std(axis=0) > 0).mean() > 0.9, node.name
         return x[0] @ net.tensors[node.weight][0].T + net.tensors[node.bias][0]
 
-    output = evaluate(description.head, {description.transformer: description.transformer.integer(np, *sums)}, compute)
+    output = evaluate(description.head, {description.transformer: description.transformer.exact(np, *sums)}, compute)
     assert output.std() > 30
 
 
 def test_hidden_limit_clips_the_hidden_layers_only():
-    manager = Network(SMALL, hidden_limit=64).quantization
+    manager = Network(SMALL, clips=clips(build_config({"model.net": "small", "model.hidden_limit": 64}))).quantization
     for parameter in manager.parameters():
         parameter.data.fill_(-9)
     manager.clip()

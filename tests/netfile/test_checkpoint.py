@@ -52,7 +52,7 @@ def test_a_refused_export_leaves_no_file(saved, command, tmp_path):
     checkpoint = torch.load(path)
     checkpoint["nnue"]["weights"]["dense1_weight.own"][0, 0] = 3
     torch.save(checkpoint, path)
-    assert "dense1_weight can't be exported" in command.error("serialize", path, "a.nnue")
+    assert "dense1_weight can't be stored" in command.error("serialize", path, "a.nnue")
     assert list(tmp_path.iterdir()) == [path]
 
 
@@ -75,3 +75,14 @@ def test_a_full_disk_while_saving_is_one_message(saved, tmp_path):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert list(tmp_path.iterdir()) == [path] and path.read_bytes() == before
+
+
+def test_format_1_opens(tmp_path):
+    """It held the description as a list of objects, the last of which named a Stockfish net."""
+    net = random_net(presets.preset("small"))
+    write_net(net, tmp_path / "a.ckpt")
+    entry = torch.load(tmp_path / "a.ckpt")["nnue"]
+    entry |= {"format_version": 1, "description": [{"class": "Description", "fields": {"name": "stockfish-small"}}]}
+    torch.save({"nnue": entry}, tmp_path / "old.ckpt")
+    opened = load_net(tmp_path / "old.ckpt")
+    assert all(np.array_equal(opened.tensors[name], tensor) for name, tensor in net.tensors.items())

@@ -24,8 +24,8 @@ def test_columns_that_are_zero_together_are_found(sample_records):
     net.tensors["accumulator_bias"][:] = 20
     for name in ("accumulator_bias", "halfka_v2_hm_weight"):
         net.tensors[name][:] = net.tensors[name][:, np.arange(128) // 64 * 64 + np.arange(128) % 16]
-    zero = np.mean([(values[net.description.transformer] == 0).mean() for _, values in net.layers(records)])
-    _, before, after = permute(net, records)
+    zero = np.mean([(values[net.description.transformer] == 0).mean() for _, values in net.layers(records[:500])])
+    _, before, after = permute(net, records)  # which judges on the first quarter
     assert before < 0.5 * zero and after == pytest.approx(zero, abs=0.02)
 
 

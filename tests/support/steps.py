@@ -5,7 +5,7 @@ import copy
 import torch
 
 from nnue.features.batch import Expander
-from nnue.training.loss import WinRateLoss
+from nnue.training.loss import Loss, Targets
 from nnue.training.optimizer import Optimizer
 from nnue.training.schedule import Schedule
 from nnue.training.settings import build_config
@@ -22,7 +22,7 @@ FULL_LOSS = {
 def make_step(kind, network, device, use_cuda, kernels, **keys):
     """A step on a copy of the network. `keys` are those of a config."""
     network, config = copy.deepcopy(network).to(device), build_config({"schedule.warmup_steps": 0} | keys)
-    loss = WinRateLoss(config.loss, network.description.raw_per_unit, device)
+    loss = Loss(config.loss, network.description, device)
     expand = Expander(network.description.inputs, device, use_cuda)
     step = kind(network, Optimizer(network, config.optimizer).to(device), loss, expand, kernels)
     step.config = config
@@ -37,3 +37,7 @@ def settings(step, count=1):
 
 def spread(records, count):
     return records[:: len(records) // count][:count].copy()
+
+
+def predict(step, features):
+    return step.judge(features, torch.ones(len(Targets._fields), len(features.bucket), device=step.expand.device))[0]

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from nnue.training.schedule import Schedule, averages_after, learning_rate
+from nnue.kernels.shapes import StepSettings
+from nnue.training.schedule import Schedule, averages_after, final_lambda, learning_rate
 from nnue.training.settings import build_config
 
 RUN = {"run.positions": 10_010, "run.batch_size": 10, "optimizer.learning_rate": 0.5}
@@ -34,7 +35,7 @@ def test_one_cycle_is_pytorchs_and_then_holds():
 
 def settings(count, **loss):
     config, schedule = build_config(RUN | {f"loss.{key}": value for key, value in loss.items()}), Schedule()
-    return [schedule.advance(config) for _ in range(count)]
+    return [StepSettings(*schedule.advance(config)) for _ in range(count)]
 
 
 def test_lambda_moves_linearly():
@@ -68,3 +69,26 @@ def test_drift_has_its_spread_and_its_memory():
 def test_when_weights_join_the_average():
     config = build_config(RUN | {"optimizer.average_from": 5995, "optimizer.average_every": 1500})
     assert [steps for steps in range(1, 1002) if averages_after(config, steps)] == [600, 750, 900, 1001]
+
+
+def pieces(key, *items):
+    return {f"schedule.{key}.{n}.{name}": value for n, item in enumerate(items, 1) for name, value in item.items()}
+
+
+def test_pieces_follow_each_other_and_hold_at_their_end():
+    rates = pieces(
+        "learning_rate",
+        {"positions": 30, "end": 0.3},
+        {"positions": 20},
+        {"positions": 30, "start": 0.4, "end": 0.001, "shape": "exponential"},
+        {"positions": 40, "end": 0.401, "shape": "cosine"},
+    )
+    run = {"run.batch_size": 10, "run.positions": 140, "optimizer.learning_rate": 0.1, "schedule.warmup_steps": 0}
+    config = build_config(run | rates | pieces("wdl", {"positions": 90, "start": 0.2}, {"end": 1}))
+    schedule = Schedule()
+    steps = [StepSettings(*schedule.advance(config)) for _ in range(14)]
+    expected = [0.1, 0.2, 0.3, 0.3, 0.3, 0.4, 0.02, 0.001, 0.001, 0.101, 0.301, 0.401, 0.401, 0.401]
+    assert [step.learning_rate for step in steps] == pytest.approx(expected)
+    assert [1 - step.score_weight for step in steps] == pytest.approx([0.2] * 10 + [0.4, 0.6, 0.8, 1])
+    assert final_lambda(config) == 0
+    assert final_lambda(build_config({"loss.wdl": 0.75})) == 0.25

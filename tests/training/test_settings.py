@@ -3,7 +3,8 @@ import pytest
 from nnue.errors import UserError
 from nnue.model.presets import PRESET_NAMES
 from nnue.training.folder import RunFolder
-from nnue.training.settings import KEYS, build_config, find_config, parse_flags, read_settings, settings_of
+from nnue.training.keys import KEYS
+from nnue.training.settings import build_config, find_config, parse_flags, read_settings, settings_of
 from tests.support.games import ROOT
 
 CLEAN = "run:\n  positions: 100000000\n  device: cpu\ndata:\n  train: [a.binpack]\n  filters:\n    check: false\n"
@@ -100,7 +101,7 @@ def test_the_resolved_config_reads_back(tmp_path):
     )
     RunFolder(tmp_path).write_config(config)
     assert build_config(read_settings(tmp_path / "config.yaml")) == config
-    assert settings_of(config).keys() == KEYS.keys()
+    assert settings_of(config).keys() == {key for key in KEYS if ".N" not in key}
 
 
 def test_the_folders_name_follows_what_changes_the_result():

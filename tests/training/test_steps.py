@@ -11,7 +11,7 @@ from nnue.training.steps.autograd import AutogradStep
 from nnue.training.steps.fused import FusedStep
 from nnue.training.steps.streams import Replayed
 from tests.support.nets import narrowed, network_of, random_net
-from tests.support.steps import FULL_LOSS, make_step, settings, spread
+from tests.support.steps import FULL_LOSS, make_step, predict, settings, spread
 
 SMALL = preset("stockfish-small")
 
@@ -35,7 +35,7 @@ def test_forward_pass_gives_the_evaluators_integers(backend, sample_records, nam
     step, expected = fused_step(network_of(net), backend), net.evaluate(records)
     features = step.expand(as_boards(records))
     assert len(set(expected.positional)) > 150
-    for psqt, positional in [step.predict(features), step.network(features)]:
+    for psqt, positional, _ in [predict(step, features), step.network(features)[0]]:
         assert psqt.tolist() == expected.psqt.tolist()
         assert positional.tolist() == expected.positional.tolist()
 

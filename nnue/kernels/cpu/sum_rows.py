@@ -6,6 +6,7 @@ from torch import Tensor
 
 from nnue.jit import inline, jit
 from nnue.kernels.cpu.launch import launch
+from nnue.kernels.shapes import clamped_type
 
 
 @inline
@@ -67,7 +68,7 @@ def sum_rows(
 
 
 def accumulate(table: Tensor, indices: Tensor, bias: Tensor, ceiling: int) -> Tensor:
-    """The sums of an int16 table, clamped to 0..`ceiling`, as uint8. The indices must be packed."""
-    clamped = torch.empty(len(indices), table.shape[1], dtype=torch.uint8)
+    """The sums of an int16 table, clamped to 0..`ceiling`, as `clamped_type`. The indices must be packed."""
+    clamped = torch.empty(len(indices), table.shape[1], dtype=clamped_type(ceiling))
     launch(_accumulate, len(indices), indices.numel() * table.shape[1], table, indices, bias, ceiling, clamped)
     return clamped

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from nnue.jit import inline, jit, jit_sums
 from nnue.kernels.cpu.launch import flat, launch
-from nnue.kernels.shapes import ABSENT, RANGER_LITE, SCHEDULE_FREE, RowSums, Rule, Trained
+from nnue.kernels.shapes import ABSENT, NEAREST, RANGER_LITE, SCHEDULE_FREE, TOWARD_ZERO, RowSums, Rule, Trained
 
 _ZERO, _ONE = np.float32(0), np.float32(1)
 _NEGLIGIBLE = np.float32(1e-30)  # an absent row's moments are zeroed here, as denormal numbers are many times slower
@@ -92,6 +92,17 @@ def _move(
             weights[column] = slow + (_ONE - kept) * (fast[column] - slow)
 
 
+@inline
+def _store(stored: np.ndarray, weights: np.ndarray, offset: np.ndarray, scale: np.float32, rounding: int) -> None:
+    if rounding == NEAREST:
+        for column in range(len(weights)):
+            stored[column] = np.int32(np.rint((weights[column] + offset[column]) * scale))
+    else:
+        for column in range(len(weights)):
+            scaled = (weights[column] + offset[column]) * scale
+            stored[column] = np.trunc(scaled) if rounding == TOWARD_ZERO else scaled
+
+
 @jit
 def _update(
     start: int,
@@ -104,6 +115,7 @@ def _update(
     shared_state: np.ndarray,
     shared_decay: np.float32,
     kind: int,
+    rounding: int,
     constants: np.ndarray,
     integers: np.ndarray,
 ) -> None:
@@ -125,8 +137,7 @@ def _update(
             _move(
                 kind, weights, own_state, row, own_decay, _gradient_of(gradient, row), fast_offset, constants, own_fast
             )
-            for column in range(len(weights)):
-                rounded[column] = np.int32(np.rint((weights[column] + offset[column]) * scale))
+            _store(rounded, weights, offset, scale, rounding)
 
 
 @jit_sums
@@ -153,7 +164,7 @@ def update(tensor: Trained, gradient: RowSums | Tensor, rule: Rule, settings: Te
     own = tensor.own.weight
     parts = [each for part in (tensor.own, tensor.shared) for each in (part.weight, part.state, np.float32(part.decay))]
     constants = np.array([tensor.scale, tensor.low, tensor.high, *rule[1:], *settings.tolist()], np.float32)
-    arguments = _as_arrays(tensor, gradient), *parts, rule.kind, constants, integers.view(own.shape)
+    arguments = _as_arrays(tensor, gradient), *parts, rule.kind, tensor.rounding, constants, integers.view(own.shape)
     launch(_update, len(tensor.groups.starts) - 1, own.numel(), *arguments)
 
 

@@ -1,5 +1,6 @@
 """Compiling a `.cu` file with NVRTC, and launching its kernels on PyTorch's tensors and stream."""
 
+import math
 import re
 from dataclasses import dataclass
 from functools import cache
@@ -14,6 +15,7 @@ FOLDER = Path(__file__).parent
 WARP = 32
 BLOCK = 256
 C_TYPES = {
+    torch.uint8: "Byte",
     torch.int8: "Int8",
     torch.int16: "short",
     torch.int32: "int",
@@ -33,12 +35,11 @@ def round_up(count: int, size: int) -> int:
 
 
 def vector_size(*tensors: Tensor | None) -> int:
-    """How many elements a thread may load at once from the rows of these tensors: 16 bytes of the first, or one."""
+    """How many elements a thread may load at once from the rows of these tensors: up to 16 bytes of the first."""
     present = [tensor for tensor in tensors if tensor is not None]
-    size = 16 // present[0].element_size()
     lengths = [length for tensor in present for length in (tensor.shape[-1], *tensor.stride()[:-1])]
-    aligned = all(tensor.data_ptr() % min(16, size * tensor.element_size()) == 0 for tensor in present)
-    return size if aligned and all(length % size == 0 for length in lengths) else 1
+    offsets = [tensor.data_ptr() % 16 // tensor.element_size() for tensor in present]
+    return math.gcd(16 // present[0].element_size(), *lengths, *offsets)
 
 
 def read_source(path: Path, generated: str) -> str:

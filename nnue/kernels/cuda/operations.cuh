@@ -1,64 +1,61 @@
-// The operations of nnue.model.operations for one position a thread, a tile of positions a block.
-// `forward` gives the engine's integers. `backward` adds the gradient of the unrounded form to its inputs.
+// The operations of nnue.model for one position a thread, a tile of positions a block.
+// `forward` gives the engine's values. `backward` adds the gradient of the unrounded form to its inputs.
 
-template <int N> struct Values {
-    int value[N];
+template <typename T, int N> struct Values {
+    T value[N];
     float gradient[N];
 };
 
 extern __shared__ float4 dynamic_shared[];
 
-template <typename Function> struct Elementwise {
-    template <int N> __device__ Values<N> forward(const Values<N>& in) const {
-        Values<N> out = {};
+template <typename Formula, typename Slopes> struct Elementwise {
+    Formula formula;
+    Slopes slopes;
+
+    template <int N, typename... T> __device__ auto forward(const Values<T, N>&... in) const {
+        Values<decltype(formula(in.value[0]...)), N> out = {};
 #pragma unroll
-        for (int k = 0; k < N; ++k) out.value[k] = Function::integer(in.value[k]);
+        for (int k = 0; k < N; ++k) out.value[k] = formula(in.value[k]...);
         return out;
     }
-    template <int N> __device__ void backward(const Values<N>& out, Values<N>& in) const {
+    template <typename Out, int N, typename... T> __device__ void backward(const Values<Out, N>& out, Values<T, N>&... in) const {
 #pragma unroll
-        for (int k = 0; k < N; ++k) in.gradient[k] += out.gradient[k] * Function::slope(in.value[k]);
+        for (int k = 0; k < N; ++k) {
+            const auto by_input = slopes(in.value[k]...);
+            int input = 0;
+            ((in.gradient[k] += out.gradient[k] * by_input.at[input++]), ...);
+        }
     }
 };
 
-template <int SHIFT> struct Clipped : Elementwise<Clipped<SHIFT>> {
-    __device__ static int integer(int x) { return min(max(x >> SHIFT, 0), 127); }
-    __device__ static float slope(int x) { return x > 0 && x < 127 << SHIFT ? 1.f / (1 << SHIFT) : 0.f; }
-};
-
-template <int SHIFT> struct Squared : Elementwise<Squared<SHIFT>> {
-    __device__ static int integer(int x) { return min((long long)x * x >> 2 * SHIFT + 7, 127ll); }
-    __device__ static float slope(int x) { return integer(x) < 127 ? x * (2.f / (1 << 2 * SHIFT + 7)) : 0.f; }
-};
-
-template <int NUMERATOR, int DENOMINATOR> struct Rescaled : Elementwise<Rescaled<NUMERATOR, DENOMINATOR>> {
-    __device__ static int integer(int x) { return (long long)x * NUMERATOR / DENOMINATOR; }
-    __device__ static float slope(int) { return (float)NUMERATOR / DENOMINATOR; }
-};
+template <typename Formula, typename Slopes> __device__ Elementwise<Formula, Slopes> elementwise(Formula formula, Slopes slopes) {
+    return {formula, slopes};
+}
 
 template <int START, int STOP> struct Slice {
-    template <int N> __device__ Values<STOP - START> forward(const Values<N>& in) const {
-        Values<STOP - START> out = {};
+    template <typename T, int N> __device__ Values<T, STOP - START> forward(const Values<T, N>& in) const {
+        Values<T, STOP - START> out = {};
 #pragma unroll
         for (int k = START; k < STOP; ++k) out.value[k - START] = in.value[k];
         return out;
     }
-    template <int N> __device__ void backward(const Values<STOP - START>& out, Values<N>& in) const {
+    template <typename T, int N> __device__ void backward(const Values<T, STOP - START>& out, Values<T, N>& in) const {
 #pragma unroll
         for (int k = START; k < STOP; ++k) in.gradient[k] += out.gradient[k - START];
     }
 };
 
 struct Concatenation {
-    template <int N, int M> __device__ Values<N + M> forward(const Values<N>& first, const Values<M>& second) const {
-        Values<N + M> out = {};
+    template <typename T, int N, int M> __device__ Values<T, N + M> forward(const Values<T, N>& first, const Values<T, M>& second) const {
+        Values<T, N + M> out = {};
 #pragma unroll
         for (int k = 0; k < N; ++k) out.value[k] = first.value[k];
 #pragma unroll
         for (int k = 0; k < M; ++k) out.value[N + k] = second.value[k];
         return out;
     }
-    template <int N, int M> __device__ void backward(const Values<N + M>& out, Values<N>& first, Values<M>& second) const {
+    template <typename T, int N, int M>
+    __device__ void backward(const Values<T, N + M>& out, Values<T, N>& first, Values<T, M>& second) const {
 #pragma unroll
         for (int k = 0; k < N; ++k) first.gradient[k] += out.gradient[k];
 #pragma unroll
@@ -66,29 +63,17 @@ struct Concatenation {
     }
 };
 
-struct Sum {
-    template <int N> __device__ Values<N> forward(const Values<N>& first, const Values<N>& second) const {
-        Values<N> out = {};
-#pragma unroll
-        for (int k = 0; k < N; ++k) out.value[k] = first.value[k] + second.value[k];
-        return out;
-    }
-    template <int N> __device__ void backward(const Values<N>& out, Values<N>& first, Values<N>& second) const {
-#pragma unroll
-        for (int k = 0; k < N; ++k) first.gradient[k] += out.gradient[k], second.gradient[k] += out.gradient[k];
-    }
-};
-
-// Sums over the block's positions: gradient[o] * input[i] to `weight_sums`, and gradient[o] alone to `bias_sums`.
-template <int OUT, int IN>
-__device__ void sum_over_tile(const float* gradient, const int* input, float* weight_sums, float* bias_sums) {
+// Sums over the block's positions: gradient[o] * input[i] * factor to `weight_sums`, and gradient[o] to `bias_sums`.
+template <int OUT, int IN, typename T = float>
+__device__ void sum_over_tile(const float* gradient, float* bias_sums, const T* input = nullptr, float factor = 0,
+                              float* weight_sums = nullptr) {
     constexpr int STRIDE = TILE + 4;  // neighbouring rows start in different banks
     float* staged = (float*)dynamic_shared;  // [OUT + IN + 1, STRIDE]
     __syncthreads();
 #pragma unroll
     for (int o = 0; o < OUT; ++o) staged[o * STRIDE + threadIdx.x] = gradient[o];
 #pragma unroll
-    for (int i = 0; i <= IN; ++i) staged[(OUT + i) * STRIDE + threadIdx.x] = i < IN ? input[i] : 1;
+    for (int i = 0; i <= IN; ++i) staged[(OUT + i) * STRIDE + threadIdx.x] = i < IN ? input[i] * factor : 1;
     __syncthreads();
     constexpr int ROWS = OUT % 4 ? 1 : 4;  // outputs to a thread, which share the loads of an input
     for (int element = threadIdx.x; element < OUT / ROWS * (IN + 1); element += TILE) {
@@ -108,53 +93,66 @@ __device__ void sum_over_tile(const float* gradient, const int* input, float* we
     }
 }
 
-// The first dense layer, whose product with its weights comes from first_layer.cu.
-template <int OUT> struct FirstDense {
-    const int* bias;
+// The first dense layer, whose product with its weights comes from first_layer.cu. `formula` takes that product and
+// the bias, and `slope` is its derivative by the former.
+template <typename Bias, typename Formula> struct FirstDense {
+    const Bias* bias;
     float* bias_sums;
+    Formula formula;
+    float slope;
 
-    __device__ Values<OUT> forward(Values<OUT> products) const {
+    template <typename Sum, int OUT> __device__ auto forward(const Values<Sum, OUT>& products) const {
+        Values<decltype(formula(0, 0)), OUT> out = {};
 #pragma unroll
-        for (int o = 0; o < OUT; ++o) products.value[o] += bias[o];
-        return products;
+        for (int o = 0; o < OUT; ++o) out.value[o] = formula(products.value[o], bias[o]);
+        return out;
     }
-    __device__ void backward(const Values<OUT>& out, Values<OUT>& products) const {
-        products = out;
-        sum_over_tile<OUT, 0>(out.gradient, nullptr, nullptr, bias_sums);
+    template <typename Out, typename Sum, int OUT>
+    __device__ void backward(const Values<Out, OUT>& out, Values<Sum, OUT>& products) const {
+#pragma unroll
+        for (int o = 0; o < OUT; ++o) products.gradient[o] = out.gradient[o] * slope;
+        sum_over_tile<OUT, 0>(out.gradient, bias_sums);
     }
 };
 
-// Sums of int8 products are exact in float32 for up to 1,024 inputs.
-template <int OUT, int IN> struct Dense {
-    const Int8* weight;
-    const int* bias;
-    float *weight_sums, *bias_sums;
+template <typename Bias, typename Formula>
+__device__ FirstDense<Bias, Formula> first_dense(const Bias* bias, float* bias_sums, Formula formula, float slope) {
+    return {bias, bias_sums, formula, slope};
+}
 
-    __device__ const float* stage_weights() const {
+template <int OUT, typename Sum, typename Weight, typename Rest> struct Dense {
+    const Weight* weight;
+    float* weight_sums;
+    Rest rest;  // a FirstDense
+
+    template <typename T> __device__ const T* stage_weights(int count, T factor) const {
         __syncthreads();
 #pragma unroll 8
-        for (int k = threadIdx.x; k < OUT * IN; k += TILE) ((float*)dynamic_shared)[k] = weight[k];
+        for (int k = threadIdx.x; k < count; k += TILE) ((T*)dynamic_shared)[k] = weight[k] * factor;
         __syncthreads();
-        return (const float*)dynamic_shared;
+        return (const T*)dynamic_shared;
     }
-    __device__ Values<OUT> forward(const Values<IN>& in) const {
-        const float* weights = stage_weights();
-        Values<OUT> out = {};
+    template <typename In, int IN> __device__ auto forward(const Values<In, IN>& in) const {
+        const Sum* weights = stage_weights<Sum>(OUT * IN, 1);
+        Values<Sum, OUT> products = {};
 #pragma unroll
-        for (int o = 0; o < OUT; ++o) {
-            float sum = 0;
+        for (int o = 0; o < OUT; ++o)
 #pragma unroll
-            for (int i = 0; i < IN; ++i) sum += weights[o * IN + i] * in.value[i];
-            out.value[o] = bias[o] + (int)sum;
-        }
-        return out;
+            for (int i = 0; i < IN; ++i) products.value[o] += weights[o * IN + i] * in.value[i];
+        return rest.forward(products);
     }
-    __device__ void backward(const Values<OUT>& out, Values<IN>& in) const {
-        sum_over_tile<OUT, IN>(out.gradient, in.value, weight_sums, bias_sums);
-        const float* weights = stage_weights();
+    template <typename Out, typename In, int IN> __device__ void backward(const Values<Out, OUT>& out, Values<In, IN>& in) const {
+        sum_over_tile<OUT, IN>(out.gradient, rest.bias_sums, in.value, rest.slope, weight_sums);
+        const float* weights = stage_weights<float>(OUT * IN, rest.slope);
 #pragma unroll
         for (int o = 0; o < OUT; ++o)
 #pragma unroll
             for (int i = 0; i < IN; ++i) in.gradient[i] += weights[o * IN + i] * out.gradient[o];
     }
 };
+
+template <int OUT, typename Sum, typename Weight, typename Bias, typename Formula>
+__device__ Dense<OUT, Sum, Weight, FirstDense<Bias, Formula>>
+dense(const Weight* weight, const Bias* bias, float* weight_sums, float* bias_sums, Formula formula, float slope) {
+    return {weight, weight_sums, {bias, bias_sums, formula, slope}};
+}

@@ -14,6 +14,7 @@ _SEGMENT_SAMPLES = 2048
 _TILE_COLUMNS = 16  # in vectors
 # On an H100, 256 to 1,024 are within 5% of each other, with threats too. float32 has no tensor cores.
 _HOT_SLOTS = {torch.bfloat16: 512, torch.float32: 128}
+_MOST_HOT_SLOTS = {torch.bfloat16: 1024, torch.float32: 128}  # where that is enough for all rows
 
 
 class Entries(NamedTuple):
@@ -36,24 +37,31 @@ def sort_entries(
     """All that `sum_by_row` needs to know of a batch, for gradients of type `dtype`. See `sum_rows` for `packed`."""
     assert indices.is_contiguous() and indices.dtype == torch.int32
     (samples, slots), entries = indices.shape, indices.numel()
-    hot_slots = min(_HOT_SLOTS[dtype], round_up(rows + 1, 8))
+    hot_slots = round_up(rows + 1, 8) if rows < _MOST_HOT_SLOTS[dtype] else _HOT_SLOTS[dtype]
+    matrix, staging = indices.new_empty(samples, hot_slots, dtype=dtype), 4 * hot_slots * BLOCK // WARP
+    step = partial(
+        kernel, FOLDER / "sort_entries.cu", GRADIENT=C_TYPES[dtype], HAS_VALUES=values is not None, PACKED=packed
+    )
+    if rows < hot_slots:  # every row is hot, so there is nothing to sort
+        location, nothing = torch.arange(1, rows + 2, dtype=torch.int32, device=indices.device), indices[:0]
+        location[-1:].zero_()
+        lists, sizes = (indices, values, None, location, matrix, None), (samples, slots, samples, rows, hot_slots)
+        step("scatter_entries").over(samples * WARP, *lists, *sizes, shared_bytes=staging)
+        return Entries(matrix, nothing, nothing, nothing, None, location)
+
     segments = max(1, min(samples // _SEGMENT_SAMPLES, 4 * entries // rows))  # cells cost no more than entries
 
     tally, cells = indices.new_zeros(_TALLY_INTS + (segments + 1) * rows).tensor_split([_TALLY_INTS])
     unordered, run_samples = indices.new_empty(entries), indices.new_empty(entries)
     run_values = None if values is None else torch.empty_like(values)
     location, runs_by_row, runs = (indices.new_empty(shape) for shape in (rows + 1, (rows, 4), (min(rows, entries), 4)))
-    matrix = indices.new_empty(samples, hot_slots, dtype=dtype)
 
-    step = partial(
-        kernel, FOLDER / "sort_entries.cu", GRADIENT=C_TYPES[dtype], HAS_VALUES=values is not None, PACKED=packed
-    )
     warps, sizes = samples * WARP, (samples, slots, divide_up(samples, segments), rows)
     step("count_entries").over(warps, indices, cells, *sizes)
     step("place_runs").over(rows, cells, tally, runs_by_row, segments, rows)
     step("order_rows").over(rows, runs_by_row, tally, location, runs, rows, hot_slots)
     step("place_hot_rows").over(hot_slots * WARP, runs, tally, location, rows)
-    lists, staging = (indices, values, cells, location), 4 * hot_slots * BLOCK // WARP
+    lists = indices, values, cells, location
     step("scatter_entries").over(warps, *lists, matrix, unordered, *sizes, hot_slots, shared_bytes=staging)
     step("order_entries").over(warps, *lists, unordered, run_samples, run_values, *sizes, hot_slots)
     return Entries(matrix, runs, tally, run_samples, run_values, location)

@@ -1,21 +1,26 @@
 // The sparse layer's forward pass: for each sample, the bias plus its rows of the table.
-// Options: WEIGHT, VECTOR, HAS_VALUES, PACKED if padding only comes last, and CLAMPED for the feature transformer's form.
+// Options: WEIGHT, VECTOR, HAS_VALUES, PACKED if padding only comes last, and for the feature transformer CLAMPED,
+// the type of its results.
 #include "common.cuh"
 
-#if CLAMPED
-// Eight int16 sums, which wrap as the engine's do and leave as bytes.
-using Row = Pack<unsigned, 4>;
-using Result = Pack<unsigned, 2>;
+#ifdef CLAMPED
+// int16 sums, two to a word, which wrap as the engine's do and leave clamped.
+using Row = Pack<unsigned, VECTOR / 2>;
+using Result = Pack<CLAMPED, VECTOR>;
 
 __device__ void add(Row& sum, const Row& row, float) {
 #pragma unroll
-    for (int k = 0; k < 4; ++k) sum.at[k] = __vadd2(sum.at[k], row.at[k]);
+    for (int k = 0; k < VECTOR / 2; ++k) sum.at[k] = __vadd2(sum.at[k], row.at[k]);
 }
 
 __device__ Result finish(Row sum, int ceiling) {
+    Result result;
 #pragma unroll
-    for (int k = 0; k < 4; ++k) sum.at[k] = __vmins2(__vmaxs2(sum.at[k], 0), ceiling * 0x10001);
-    return {__byte_perm(sum.at[0], sum.at[1], 0x6420), __byte_perm(sum.at[2], sum.at[3], 0x6420)};
+    for (int k = 0; k < VECTOR / 2; ++k) {
+        const unsigned two = __vmins2(__vmaxs2(sum.at[k], 0), ceiling * 0x10001);
+        result.at[2 * k] = two, result.at[2 * k + 1] = two >> 16;
+    }
+    return result;
 }
 #else
 using Row = Pack<WEIGHT, VECTOR>;

@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from nnue.kernels.cuda.launch import BLOCK, C_TYPES, FOLDER, divide_up, kernel, vector_size
+from nnue.kernels.shapes import clamped_type
 
 # Threads to a sample, of 16 bytes each. On an H100 each is 7% faster than the other for its kind of list.
 _LANES_FOR_SHORT_LISTS, _LANES_FOR_LONG_LISTS = 32, 16
@@ -31,13 +32,14 @@ def _launch(
     columns = table.shape[1] // vector
     wanted = _LANES_FOR_LONG_LISTS if indices.shape[1] > 64 else _LANES_FOR_SHORT_LISTS
     lanes = min(wanted * (1 if vector > 1 else 2), 1 << (columns - 1).bit_length())
-    options = {
+    options: dict[str, int | str] = {
         "WEIGHT": C_TYPES[table.dtype],
         "VECTOR": vector,
         "HAS_VALUES": values is not None,
         "PACKED": packed,
-        "CLAMPED": ceiling > 0,
     }
+    if ceiling:
+        options["CLAMPED"] = C_TYPES[results.dtype]
     kernel(FOLDER / "sum_rows.cu", "sum_rows", "", **options)(
         (divide_up(len(indices), BLOCK // lanes), divide_up(columns, lanes)),
         (lanes, BLOCK // lanes),
@@ -58,8 +60,14 @@ def sum_rows(
 
 
 def accumulate(table: Tensor, indices: Tensor, bias: Tensor, ceiling: int) -> Tensor:
-    """The sums of an int16 table, clamped to 0..`ceiling`, as uint8. The indices must be packed."""
-    assert table.dtype == torch.int16 and vector_size(table, bias) == 8
+    """The sums of an int16 table, clamped to 0..`ceiling`, as `clamped_type`. The indices must be packed."""
+    assert table.dtype == torch.int16 and vector_size(table, bias) > 1
     return _launch(
-        table, indices, None, bias, table.new_empty(len(indices), table.shape[1], dtype=torch.uint8), True, ceiling
+        table,
+        indices,
+        None,
+        bias,
+        table.new_empty(len(indices), table.shape[1], dtype=clamped_type(ceiling)),
+        True,
+        ceiling,
     )

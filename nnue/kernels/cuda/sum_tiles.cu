@@ -1,22 +1,19 @@
-// Adds up what the tiles of each bucket wrote, in a fixed order. blockIdx.y is the bucket. Option: TILE.
+// Adds up what the tiles of each bucket wrote, in a fixed order. blockIdx.y is the bucket, and threadIdx.y takes its
+// share of the tiles. Options: TILE, VECTOR.
 #include "common.cuh"
 #include "tiles.cuh"
 
-extern "C" __global__ void sum_tiles(const Pack<float, 4>* __restrict__ partials,  // [tiles, columns]
+using Floats = Pack<float, VECTOR>;
+
+extern "C" __global__ void sum_tiles(const Floats* __restrict__ partials,  // [tiles, columns]
                                      const int* __restrict__ starts,
-                                     Pack<float, 4>* sums,  // [buckets, columns]
+                                     Floats* sums,  // [buckets, columns]
                                      int columns) {
     const size_t column = thread_index();
-    if (column >= columns) return;
-    int first = 0;
-    for (int bucket = 0; bucket < blockIdx.y; ++bucket) first += count_tiles(starts, bucket);
-    const int end = first + count_tiles(starts, blockIdx.y);
-    Pack<float, 4> sum = {};
+    const int first = first_tile(starts, blockIdx.y), end = column < columns ? first + count_tiles(starts, blockIdx.y) : 0;
+    Floats sum = {};
 #pragma unroll 8
-    for (int tile = first; tile < end; ++tile) {
-        const Pack<float, 4> partial = partials[(size_t)tile * columns + column];
-#pragma unroll
-        for (int k = 0; k < 4; ++k) sum.at[k] += partial.at[k];
-    }
-    sums[(size_t)blockIdx.y * columns + column] = sum;
+    for (int tile = first + threadIdx.y; tile < end; tile += blockDim.y) add(sum, partials[(size_t)tile * columns + column]);
+    sum = sum_over_y(sum);
+    if (threadIdx.y == 0 && column < columns) sums[(size_t)blockIdx.y * columns + column] = sum;
 }

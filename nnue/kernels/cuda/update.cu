@@ -1,5 +1,5 @@
 // The optimizer, the clip, the factorizer's merge and the rounding, in one pass over a tensor at memory speed.
-// A block takes a tile of columns (blockIdx.x) of one group of rows (blockIdx.y). Options: RULE, INTEGER, VECTOR.
+// A block takes a tile of columns (blockIdx.x) of one group of rows (blockIdx.y). Options: RULE, STORED, ROUND, VECTOR.
 #include "common.cuh"
 
 using Floats = Pack<float, VECTOR>;
@@ -22,7 +22,7 @@ __device__ inline void store_once(Floats* to, const Floats& values) {
 #endif
 }
 
-constexpr int ADAMW = 0, RANGER_LITE = 1, SCHEDULE_FREE = 2;  // with their state as in nnue.kernels.shapes
+constexpr int ADAMW = 0, RANGER_LITE = 1, SCHEDULE_FREE = 2, RANGER = 3;  // with their state as in nnue.kernels.shapes
 
 struct StepSettings {  // the start of nnue.kernels.shapes.StepSettings
     float gradient_scale, decay_scale, learning_rate, first_correction, second_correction, blend, even;
@@ -40,12 +40,14 @@ struct Rule {
     // Moves one vector of weights, keeping fast + offset within the limits. `plane` is the size of one state.
     __device__ Moved apply(Floats* weights, Floats* state, size_t plane, float decay, const Floats& gradient,
                            const Floats& offset) const {
-        const bool swapped = RULE == RANGER_LITE && step.even, blends = RULE == RANGER_LITE && step.blend;
+        constexpr bool ADAM = RULE == ADAMW || RULE == RANGER;
+        const bool swapped = RULE == RANGER_LITE && step.even, blends = (RULE == RANGER_LITE || RULE == RANGER) && step.blend;
         Floats *first_at = state + (swapped ? 2 : 0) * plane, *third_at = state + (swapped ? 0 : 2) * plane;
+        Floats* slow_at = state + (RULE == RANGER ? 2 : 3) * plane;
         Floats first = load_once(first_at), square = load_once(state + plane), third = {}, slow = {};
         Moved moved = {load_once(weights)};
-        if (RULE != ADAMW) third = load_once(third_at);
-        if (blends) slow = load_once(state + 3 * plane);
+        if (!ADAM) third = load_once(third_at);
+        if (blends) slow = load_once(slow_at);
 #pragma unroll
         for (int k = 0; k < VECTOR; ++k) {
             const float g = gradient.at[k] * step.gradient_scale, weight = moved.value.at[k];
@@ -54,8 +56,8 @@ struct Rule {
             const float deviation = variance * rsqrtf(fmaxf(variance, 1e-36f)) + epsilon;
             float direction = g, from = first.at[k];
             if (RULE != SCHEDULE_FREE) {
-                first.at[k] += (1.f - (RULE == ADAMW ? beta1 : beta1 * beta1)) * (g - first.at[k]);
-                const float mean = RULE == ADAMW ? first.at[k] : (2.f * first.at[k] - third.at[k]) * 0.4472135955f;
+                first.at[k] += (1.f - (ADAM ? beta1 : beta1 * beta1)) * (g - first.at[k]);
+                const float mean = ADAM ? first.at[k] : (2.f * first.at[k] - third.at[k]) * 0.4472135955f;
                 direction = mean * step.first_correction, from = weight;
             }
             const float to = from - step.learning_rate * (__fdividef(direction, deviation) + decay * step.decay_scale * weight);
@@ -69,15 +71,10 @@ struct Rule {
         }
         store_once(weights, moved.value), store_once(first_at, first), store_once(state + plane, square);
         if (RULE == SCHEDULE_FREE) store_once(third_at, third);
-        if (blends) store_once(state + 3 * plane, slow);
+        if (blends) store_once(slow_at, slow);
         return moved;
     }
 };
-
-__device__ inline void add(Floats& sum, const Floats& values) {
-#pragma unroll
-    for (int k = 0; k < VECTOR; ++k) sum.at[k] += values.at[k];
-}
 
 // One thread's share of a group: a column, and every blockDim.y-th member.
 struct Share {
@@ -104,15 +101,6 @@ struct Share {
     }
 };
 
-// The sum over threadIdx.y, for the threads where that is 0.
-__device__ inline Floats sum_over_members(Floats sum) {
-    __shared__ Floats partial[BLOCK];
-    partial[threadIdx.y * blockDim.x + threadIdx.x] = sum;
-    __syncthreads();
-    for (int other = 1; threadIdx.y == 0 && other < blockDim.y; ++other) add(sum, partial[other * blockDim.x + threadIdx.x]);
-    return sum;
-}
-
 extern "C" __global__ void __launch_bounds__(BLOCK)
 update(const int* __restrict__ members, const int* __restrict__ group_starts,
        const Floats* __restrict__ gradients,  // [any, gradient_stride], with respect to the integers
@@ -121,7 +109,7 @@ update(const int* __restrict__ members, const int* __restrict__ group_starts,
        Floats* own, Floats* own_state, float own_decay,           // [rows, columns], [planes, rows, columns]
        Floats* shared, Floats* shared_state, float shared_decay,  // likewise, with shared_rows
        const StepSettings* __restrict__ settings,
-       Pack<INTEGER, VECTOR>* integers,  // [rows, columns]
+       Pack<STORED, VECTOR>* integers,  // [rows, columns]
        int rows, float beta1, float beta2, float epsilon, float low, float high) {
     __shared__ Moved offsets[WARP];
     const Rule rule = {beta1, beta2, epsilon, low, high, *settings};
@@ -131,7 +119,7 @@ update(const int* __restrict__ members, const int* __restrict__ group_starts,
         Floats sum = {};
 #pragma unroll 4
         for (int member = share.first; member < share.end; member += blockDim.y) add(sum, share.gradient_of(members[member]));
-        sum = sum_over_members(sum);
+        sum = sum_over_y(sum);
         const size_t at = (size_t)blockIdx.y * columns + share.column, plane = (size_t)shared_rows * columns;
         if (threadIdx.y == 0 && share.column < columns)
             offsets[threadIdx.x] = rule.apply(shared + at, shared_state + at, plane, shared_decay, sum, {});
@@ -142,9 +130,9 @@ update(const int* __restrict__ members, const int* __restrict__ group_starts,
         const int row = members[member];
         const size_t at = (size_t)row * columns + share.column, plane = (size_t)rows * columns;
         const Moved moved = rule.apply(own + at, own_state + at, plane, own_decay, share.gradient_of(row), offset.fast);
-        Pack<INTEGER, VECTOR> rounded;
+        Pack<STORED, VECTOR> rounded;
 #pragma unroll
-        for (int k = 0; k < VECTOR; ++k) rounded.at[k] = __float2int_rn((moved.value.at[k] + offset.value.at[k]) * scale);
+        for (int k = 0; k < VECTOR; ++k) rounded.at[k] = ROUND((moved.value.at[k] + offset.value.at[k]) * scale);
         integers[at] = rounded;
     }
 }
@@ -169,7 +157,7 @@ gradient_squares(const int* __restrict__ members, const int* __restrict__ group_
         add(sum, gradient), add_squares(gradient);
     }
     if (blockIdx.y < shared_rows) {
-        sum = sum_over_members(sum);
+        sum = sum_over_y(sum);
         if (threadIdx.y == 0) add_squares(sum);
     }
     const int thread = threadIdx.y * blockDim.x + threadIdx.x;

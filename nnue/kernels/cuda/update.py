@@ -5,7 +5,9 @@ from typing import NamedTuple
 from torch import Tensor
 
 from nnue.kernels.cuda.launch import BLOCK, C_TYPES, FOLDER, WARP, Argument, divide_up, kernel, vector_size
-from nnue.kernels.shapes import ADAMW, RowSums, Rule, Trained
+from nnue.kernels.shapes import ADAMW, NEAREST, TOWARD_ZERO, UNROUNDED, RowSums, Rule, Trained
+
+_ROUND = {NEAREST: "__float2int_rn", TOWARD_ZERO: "int", UNROUNDED: "float"}
 
 
 class _Layout(NamedTuple):
@@ -32,7 +34,14 @@ def update(tensor: Trained, gradient: RowSums | Tensor, rule: Rule, settings: Te
     vector, grid, block, arguments = _layout(tensor, gradient)
     parts = [each for part in (tensor.own, tensor.shared) for each in (part.weight, part.state, float(part.decay))]
     constants = map(float, (rule.beta1, rule.beta2, rule.epsilon, tensor.low, tensor.high))
-    launch = kernel(FOLDER / "update.cu", "update", RULE=rule.kind, INTEGER=C_TYPES[integers.dtype], VECTOR=vector)
+    launch = kernel(
+        FOLDER / "update.cu",
+        "update",
+        RULE=rule.kind,
+        STORED=C_TYPES[integers.dtype],
+        ROUND=_ROUND[tensor.rounding],
+        VECTOR=vector,
+    )
     launch(grid, block, *arguments, *parts, settings, integers, len(tensor.own.weight), *constants)
 
 
@@ -40,7 +49,7 @@ def gradient_squares(tensor: Trained, gradient: RowSums | Tensor) -> Tensor:
     """Numbers whose sum is the squared norm of the gradient with respect to the tensor's two float parameters."""
     vector, grid, block, arguments = _layout(tensor, gradient)
     squares = tensor.own.weight.new_empty(grid[0] * grid[1])
-    kernel(FOLDER / "update.cu", "gradient_squares", RULE=ADAMW, INTEGER="int", VECTOR=vector)(
+    kernel(FOLDER / "update.cu", "gradient_squares", RULE=ADAMW, STORED="int", ROUND=_ROUND[NEAREST], VECTOR=vector)(
         grid, block, *arguments, squares
     )
     return squares

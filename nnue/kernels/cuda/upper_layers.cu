@@ -2,18 +2,19 @@
 // A block takes a tile, a thread a position. Options: TILE, GRADIENT.
 //
 // generated.cuh defines the net: OUTPUTS, BUCKETS, HAS_PSQT, UNITS_PER_RAW, SUMS (floats that a tile writes; the loss
-// is the first), the loss's constants, TENSORS (parameters), and the calls FORWARD and BACKWARD, from `products` to
-// `positional` and back.
+// is the first), the loss's constants, FirstSum, TENSORS (parameters), the calls FORWARD and BACKWARD, from `products`
+// to `positional` and back, and for a softmax head LOGITS.
 #include "common.cuh"
 #include "tiles.cuh"
+#include "formulas.h"
 #include "generated.cuh"
 #include "operations.cuh"
 #include "loss.cuh"
 
 extern "C" __global__ void __launch_bounds__(TILE)
-upper_layers(const Pack<int, OUTPUTS>* __restrict__ first_products,  // [positions]
+upper_layers(const Pack<FirstSum, OUTPUTS>* __restrict__ first_products,  // [positions]
              const int* __restrict__ psqt_sums,                      // [2, positions, BUCKETS]
-             const float* __restrict__ targets,                      // [3, positions]: value, weight, exponent
+             const float* __restrict__ targets,                      // [5, positions]: nnue.training.loss.Targets
              const long long* __restrict__ order, const int* __restrict__ starts,
              int2* raw_outputs,                        // [positions]: psqt, positional
              Pack<float, OUTPUTS>* product_gradient,   // [positions]
@@ -27,8 +28,8 @@ upper_layers(const Pack<int, OUTPUTS>* __restrict__ first_products,  // [positio
     const int bucket = tile.bucket;
     float* sums = partials + (size_t)blockIdx.x * SUMS;
 
-    Values<OUTPUTS> products = {};
-    const Pack<int, OUTPUTS> loaded = first_products[position];
+    Values<FirstSum, OUTPUTS> products = {};
+    const Pack<FirstSum, OUTPUTS> loaded = first_products[position];
 #pragma unroll
     for (int n = 0; n < OUTPUTS; ++n) products.value[n] = loaded.at[n];
     const int psqt = HAS_PSQT ? (psqt_sums[position * BUCKETS + bucket] - psqt_sums[(positions + position) * BUCKETS + bucket]) / 2 : 0;
@@ -38,9 +39,13 @@ upper_layers(const Pack<int, OUTPUTS>* __restrict__ first_products,  // [positio
     const float prediction = ((float)psqt + positional.value[0]) * UNITS_PER_RAW;
     const float weight = real ? targets[positions + position] : 0.f;
     const WithSlope loss = position_loss(prediction, targets[position], targets[2 * positions + position]);
-    const float weighted_loss = weight * loss.value, slope = weight * loss.slope * UNITS_PER_RAW;
+    float weighted_loss = weight * loss.value;
+    const float slope = weight * loss.slope * UNITS_PER_RAW;
+#ifdef LOGITS
+    weighted_loss += cross_entropy(weight * CROSS_ENTROPY, targets[3 * positions + position], LOGITS);
+#endif
     if (real) raw_outputs[position] = make_int2(psqt, positional.value[0]);
-    sum_over_tile<1, 0>(&weighted_loss, nullptr, nullptr, sums);
+    sum_over_tile<1, 0>(&weighted_loss, sums);
     positional.gradient[0] = slope;
 
     BACKWARD

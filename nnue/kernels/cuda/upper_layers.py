@@ -42,7 +42,10 @@ def upper_layers(
     """
     tile = next((size for size in (128, 64) if program.shared_bytes(size) <= _SHARED_BYTES), 32)
     positions, sums = len(products), TileSums.empty(buckets, tile, program.sums)
-    raw_outputs, product_gradient = products.new_empty(positions, 2), torch.empty_like(products, dtype=torch.float32)
+    raw_outputs, product_gradient = (
+        products.new_empty(positions, 2, dtype=torch.int32),
+        torch.empty_like(products, dtype=torch.float32),
+    )
     kernel(
         FOLDER / "upper_layers.cu", "upper_layers", program.header, TILE=tile, GRADIENT=C_TYPES[psqt_gradient.dtype]
     )(

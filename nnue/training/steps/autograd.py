@@ -5,15 +5,13 @@ from torch import Tensor
 
 from nnue.features.batch import Expander, Features
 from nnue.model.network import Network, RawOutputs, SumRows
-from nnue.training.loss import WinRateLoss
+from nnue.training.loss import Loss
 from nnue.training.optimizer import Optimizer
 from nnue.training.steps.base import Step
 
 
 class AutogradStep(Step):
-    def __init__(
-        self, network: Network, optimizer: Optimizer, loss: WinRateLoss, expand: Expander, sum_rows: SumRows
-    ) -> None:
+    def __init__(self, network: Network, optimizer: Optimizer, loss: Loss, expand: Expander, sum_rows: SumRows) -> None:
         super().__init__(network, optimizer, loss, expand)
         self.sum_rows = sum_rows
 
@@ -22,13 +20,15 @@ class AutogradStep(Step):
         return torch.stack([self._step(*each) for each in steps])
 
     @torch.no_grad()
-    def predict(self, features: Features) -> RawOutputs:
-        return self.network.eval()(features, self.sum_rows)
+    def judge(self, features: Features, targets: Tensor) -> tuple[RawOutputs, Tensor]:
+        outputs, _ = self.network.eval()(features, self.sum_rows)
+        return outputs, self.loss(outputs, targets)
 
     def integers(self) -> dict[str, Tensor]:
         return self.network.quantization.export()
 
     def _step(self, boards: Tensor, targets: Tensor, settings: Tensor) -> Tensor:
-        loss = self.loss(self.network.train()(self.expand(boards), self.sum_rows), targets)
-        self.optimizer.plain_step(self.trained, loss, settings)
+        outputs, activity = self.network.train()(self.expand(boards), self.sum_rows)
+        loss = self.loss(outputs, targets)
+        self.optimizer.plain_step(self.trained, loss + self.loss.config.sparsity * activity, settings)
         return loss.detach()

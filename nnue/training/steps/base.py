@@ -8,12 +8,12 @@ from torch import Tensor
 
 from nnue.features.batch import Expander, Features
 from nnue.model.network import Network, RawOutputs
-from nnue.training.loss import WinRateLoss
+from nnue.training.loss import Loss
 from nnue.training.optimizer import Optimizer
 
 
 class Step(ABC):
-    def __init__(self, network: Network, optimizer: Optimizer, loss: WinRateLoss, expand: Expander) -> None:
+    def __init__(self, network: Network, optimizer: Optimizer, loss: Loss, expand: Expander) -> None:
         self.network = network
         self.optimizer = optimizer
         self.loss = loss
@@ -28,19 +28,19 @@ class Step(ABC):
         """
 
     @abstractmethod
-    def predict(self, features: Features) -> RawOutputs:
-        """The engine's integers, from the forward pass that training uses. Changes nothing."""
+    def judge(self, features: Features, targets: Tensor) -> tuple[RawOutputs, Tensor]:
+        """The engine's integers, from the forward pass that training uses, and their loss. Changes nothing."""
 
     @abstractmethod
     def integers(self) -> dict[str, Tensor]:
-        """The tensors that `predict` computes with."""
+        """The tensors that `judge` computes with."""
 
     def reload(self) -> None:  # noqa: B027
         """Take note that something else has changed the network's parameters."""
 
     @contextmanager
     def with_result(self) -> Iterator[None]:
-        """Meanwhile, predict with the weights that the run would export."""
+        """Meanwhile, judge with the weights that the run would export."""
         with self.optimizer.result_in_place() as differ:
             if differ:
                 self.reload()

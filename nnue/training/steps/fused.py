@@ -10,16 +10,18 @@ from torch import Tensor
 
 from nnue.features.batch import Expander, Features
 from nnue.kernels.cuda.launch import round_up
-from nnue.kernels.shapes import Activation, Buckets, RowSums
+from nnue.kernels.shapes import NO_PRODUCT, PAIRS, SQUARE, Activation, Buckets, RowSums
+from nnue.model.cuda_head import fits_one_kernel
 from nnue.model.description import ACCUMULATOR_BIAS
 from nnue.model.network import Network, RawOutputs
-from nnue.training.loss import WinRateLoss
+from nnue.training.loss import Loss
 from nnue.training.optimizer import Optimizer
 from nnue.training.steps.base import Step
 from nnue.training.steps.streams import SideStream
 from nnue.training.steps.upper_layers import AutogradUpperLayers, FusedUpperLayers, UpperResult
 
 _ROW_ALIGNMENT = 64  # elements: a sample's gradient starts on a cache line
+_PRODUCTS = {"none": NO_PRODUCT, "square": SQUARE, "pairs": PAIRS}
 
 
 class _Prepared(NamedTuple):
@@ -31,7 +33,8 @@ class _Prepared(NamedTuple):
 
 
 class _Forward(NamedTuple):
-    clamped: Tensor  # uint8 [2 * positions, width]
+    clamped: Tensor  # [2 * positions, width]
+    first_weight: Tensor  # [buckets, outputs, inputs]
     upper: UpperResult
     gradient: Tensor  # [2 * positions, width + PSQT columns]; so far only the latter are written
 
@@ -47,14 +50,14 @@ class FusedStep(Step):
     """Made after the network has its weights and its device. `kernels` is `nnue.kernels.cuda` or `nnue.kernels.cpu`."""
 
     def __init__(
-        self, network: Network, optimizer: Optimizer, loss: WinRateLoss, expand: Expander, kernels: ModuleType
+        self, network: Network, optimizer: Optimizer, loss: Loss, expand: Expander, kernels: ModuleType
     ) -> None:
         super().__init__(network, optimizer, loss, expand)
         description, device = network.description, expand.device
         transformer = description.transformer
         self.description = description
         self.kernels = kernels
-        self.activation = Activation(transformer.ceiling, transformer.pairwise, transformer.shift)
+        self.activation = Activation(transformer.ceiling, _PRODUCTS[transformer.product], transformer.shift)
         self.gradient_type = kernels.gradient_type(device)
         self._first_weight = description.layers[0].weight
         self._spans = [rows for _, rows in description.inputs.spans]
@@ -62,7 +65,10 @@ class FusedStep(Step):
         self._integers = network.quantization.export()
         self._table = self._join(description.weight_names, torch.int16)
         self._psqt_table = self._join(description.psqt_names, torch.int32) if description.psqt_names else None
-        upper_layers = FusedUpperLayers if expand.use_cuda else AutogradUpperLayers
+        self._psqt_start = round_up(transformer.width, 8)
+        self._penalty = loss.config.sparsity / (transformer.size * transformer.output_scale)
+        fusable = expand.use_cuda and fits_one_kernel(description) and not loss.users
+        upper_layers = FusedUpperLayers if fusable else AutogradUpperLayers
         self.upper_layers = upper_layers(description, loss, self._integers)
         self._preparing, self._small_work = SideStream(device), SideStream(device)
 
@@ -82,11 +88,10 @@ class FusedStep(Step):
             del gradients  # before the next ones are allocated
         return torch.stack(losses)
 
-    def predict(self, features: Features) -> RawOutputs:
+    def judge(self, features: Features, targets: Tensor) -> tuple[RawOutputs, Tensor]:
         buckets = self.kernels.group_by_bucket(features.bucket, self.description.inputs.buckets)
-        return self._forward(
-            features, buckets, torch.ones(3, len(features.bucket), device=self.expand.device)
-        ).upper.outputs
+        upper = self._forward(features, buckets, targets).upper
+        return upper.outputs, upper.finish()[0]
 
     def integers(self) -> dict[str, Tensor]:
         return self._integers
@@ -112,28 +117,33 @@ class FusedStep(Step):
         with self._small_work.fork():
             psqt_sums = None if psqt_table is None else kernels.sum_rows(psqt_table, indices, None, None, True)
         clamped = kernels.accumulate(self._table, indices, self._integers[ACCUMULATOR_BIAS][0], self.activation.ceiling)
-        products = kernels.first_layer_forward(clamped, self._integers[self._first_weight], buckets, self.activation)
+        first_weight = self._integers[self._first_weight].expand(self.description.inputs.buckets, -1, -1).contiguous()
+        products = kernels.first_layer_forward(clamped, first_weight, buckets, self.activation)
         self._small_work.join()
 
         # The PSQT's gradient rides along as extra columns, so that one backward pass serves both tables.
-        width = self._table.shape[1]
-        columns = width if psqt_table is None else width + round_up(psqt_table.shape[1], 8)
+        start = self._psqt_start
+        columns = start if psqt_table is None else start + round_up(psqt_table.shape[1], 8)
         padded = clamped.new_empty(len(indices), round_up(columns, _ROW_ALIGNMENT), dtype=self.gradient_type)
-        upper = self.upper_layers(products, psqt_sums, targets, buckets, padded[:, width:columns])
-        return _Forward(clamped, upper, padded[:, :columns])
+        upper = self.upper_layers(products, psqt_sums, targets, buckets, padded[:, start:columns])
+        return _Forward(clamped, first_weight, upper, padded[:, :columns])
 
     def _gradients(self, prepared: _Prepared, targets: Tensor) -> _Gradients:
         features, buckets, entries = prepared
-        clamped, upper, gradient = self._forward(features, buckets, targets)
+        clamped, first_weight, upper, gradient = self._forward(features, buckets, targets)
+        penalty = self._penalty / len(features.bucket)
         first_gradient = self.kernels.first_layer_backward(
-            clamped, self._integers[self._first_weight], buckets, self.activation, upper.product_gradient, gradient
+            clamped, first_weight, buckets, self.activation, upper.product_gradient, gradient, penalty
         )
         with self._small_work.fork():
             loss, dense = upper.finish()
-            small: dict[str, RowSums | Tensor] = {**dense, self._first_weight: first_gradient()}
+            small: dict[str, RowSums | Tensor] = {
+                name: each if len(each) == len(self._integers[name]) else each.sum(0, keepdim=True)
+                for name, each in {**dense, self._first_weight: first_gradient()}.items()
+            }
 
         sums, description, width = self.kernels.sum_by_row(entries, gradient), self.description, self._table.shape[1]
-        weights, psqt = slice(width), slice(width, width + description.inputs.buckets)
+        weights, psqt = slice(width), slice(self._psqt_start, self._psqt_start + description.inputs.buckets)
         small[ACCUMULATOR_BIAS] = sums.part(slice(description.inputs.rows, None), weights)
         small |= {name: sums.part(rows, psqt) for name, rows in zip(description.psqt_names, self._spans, strict=False)}
         large = {
@@ -156,4 +166,4 @@ class FusedStep(Step):
         return results
 
     def _update(self, settings: Tensor, name: str, gradient: RowSums | Tensor) -> None:
-        self.kernels.update(self.trained[name], gradient, self.optimizer.rule, settings, self._integers[name])
+        self.kernels.update(self.trained[name], gradient, *self.optimizer.rule_of(name, settings), self._integers[name])

@@ -11,23 +11,23 @@ from nnue.kernels.shapes import Buckets
 from nnue.model.cuda_head import LOSS, cuda_head
 from nnue.model.description import Description
 from nnue.model.network import Arithmetic, RawOutputs
-from nnue.model.operations import Operation, evaluate
-from nnue.training.loss import WinRateLoss
+from nnue.model.operations import Operation
+from nnue.training.loss import Loss
 
 
 class UpperResult(NamedTuple):
     outputs: RawOutputs
     product_gradient: Tensor
     finish: Callable[[], tuple[Tensor, dict[str, Tensor]]]
-    """Gives the loss and each tensor's gradient, a row a bucket. It may run on another stream."""
+    """Gives the loss and each tensor's gradient, with a row a bucket or their sum. It may run on another stream."""
 
 
 class FusedUpperLayers:
     """One CUDA kernel, generated from the description."""
 
-    def __init__(self, description: Description, loss: WinRateLoss, integers: Mapping[str, Tensor]) -> None:
+    def __init__(self, description: Description, loss: Loss, integers: Mapping[str, Tensor]) -> None:
         self.head = cuda_head(description, loss.cuda_constants())
-        self.tensors = [integers[name] for name in self.head.tensors]
+        self.tensors = [integers[name] for name in description.upper_names]
 
     def __call__(
         self, products: Tensor, psqt_sums: Tensor | None, targets: Tensor, buckets: Buckets, psqt_gradient: Tensor
@@ -45,31 +45,30 @@ class FusedUpperLayers:
 
 
 class AutogradUpperLayers:
-    """The reference's own code: these layers are too small for it to cost much on a CPU."""
+    """The reference's own code. On a CPU it costs little; on a GPU it serves large heads and users' losses."""
 
-    def __init__(self, description: Description, loss: WinRateLoss, integers: Mapping[str, Tensor]) -> None:
+    def __init__(self, description: Description, loss: Loss, integers: Mapping[str, Tensor]) -> None:
         self.description = description
         self.loss = loss
-        first, *later = description.layers
-        names = [first.bias, *(name for layer in later for name in (layer.weight, layer.bias))]
-        self.integers = {name: integers[name] for name in names}
+        self.integers = {name: integers[name] for name in description.upper_names}
 
     @torch.enable_grad()
     def __call__(
         self, products: Tensor, psqt_sums: Tensor | None, targets: Tensor, buckets: Buckets, psqt_gradient: Tensor
     ) -> UpperResult:
-        sums = torch.zeros(2 * len(products), len(buckets.starts) - 1) if psqt_sums is None else psqt_sums
-        leaves = [integers.float().requires_grad_() for integers in (products, sums, *self.integers.values())]
+        sums = products.new_zeros(()) if psqt_sums is None else psqt_sums
+        leaves = [integers.double().requires_grad_() for integers in (products, sums, *self.integers.values())]
         products, sums, *tensors = leaves
-        arithmetic = Arithmetic(dict(zip(self.integers, tensors, strict=True)), buckets.of_position, rounded=True)
+        arithmetic = Arithmetic(dict(zip(self.integers, tensors, strict=True)), buckets, rounded=True)
         first = self.description.layers[0]
         known: dict[Operation, Tensor] = {first: arithmetic.add_bias(first, products)}
-        outputs = RawOutputs(arithmetic.psqt(*sums.chunk(2)), evaluate(self.description.head, known, arithmetic)[:, 0])
+        outputs = arithmetic.outputs(self.description, known, None if psqt_sums is None else sums)
         loss = self.loss(outputs, targets)
 
-        to_products, to_psqt, *to_tensors = torch.autograd.grad(loss, leaves)
+        found = torch.autograd.grad(loss, leaves, materialize_grads=True)
+        to_products, to_psqt, *to_tensors = (each.float().contiguous() for each in found)
         if psqt_sums is not None:
             psqt_gradient.zero_()[:, : to_psqt.shape[1]] = to_psqt
-        gradients = {name: each.flatten(1).contiguous() for name, each in zip(self.integers, to_tensors, strict=True)}
-        detached = RawOutputs(*(output.detach() for output in outputs))
-        return UpperResult(detached, to_products.contiguous(), lambda: (loss.detach(), gradients))
+        gradients = {name: each.flatten(1) for name, each in zip(self.integers, to_tensors, strict=True)}
+        detached, loss = RawOutputs(outputs.psqt.detach(), outputs.positional.detach()), loss.detach()
+        return UpperResult(detached, to_products, lambda: (loss, gradients))
