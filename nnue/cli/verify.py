@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _MOST_POSITIONS = 100_000
 _MOST_SHOWN = 5
+_SLACK = 1e-6  # for the rounding of --unit
 _FOR_CUSTOM = ("command", "option", "label", "view", "unit", "tolerance")
 
 
@@ -57,15 +58,15 @@ def _custom(options: argparse.Namespace, net: "IntegerNet", boards: Iterable["ch
         raise UserError(f"{options.fens}: every position is in check, where engines don't evaluate")
     answers = ask(net, options.net, options.engine, quiet, Dialect(**given, white_view=options.view == "white"))
     rows = zip(quiet, answers.predicted.tolist(), answers.printed.tolist(), strict=True)
-    wrong = [(board.fen(), ours, theirs) for board, ours, theirs in rows if abs(ours - theirs) > tolerance + 1e-6]
+    wrong = [(board.fen(), ours, theirs) for board, ours, theirs in rows if abs(ours - theirs) > tolerance + _SLACK]
     print(f"Comparing the number after {answers.label!r}" if answers.label else "Comparing the number that it prints")
     _report(answers.engine, wrong, len(quiet))
     if wrong:
         raise UserError(
-            f"{options.net}: {len(wrong)} positions differ. It looks like {diagnose(answers, tolerance + 1e-6)}"
+            f"{options.net}: {len(wrong)} positions differ. It looks like {diagnose(answers, tolerance + _SLACK)}"
         )
-    if tolerance:
-        print(f"{(answers.predicted == answers.printed).sum()} are equal, and the others within {tolerance:g}")
+    if unequal := (abs(answers.predicted - answers.printed) > _SLACK).sum():
+        print(f"{unequal} of them are not equal, but within {tolerance:g}")
 
 
 def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:

@@ -16,7 +16,7 @@ from nnue.data.survey import survey
 from nnue.threads import ahead, split
 
 _FEWEST_IN_WINDOW = 1 << 16  # an endless stream repeats a smaller epoch, and doesn't read it again for each use
-_GATHERED_BY_THREAD = 1 << 18
+_GATHERED_BY_THREAD = 1 << 17
 
 
 class Place(NamedTuple):

@@ -65,6 +65,11 @@ def _king_layout(key: str, config: InputConfig) -> list[int]:
     return mirrored if config.mirror else layout
 
 
+def _summary(order: str, config: InputConfig) -> str:
+    mirror = ", with the board mirrored where the perspective's king is on files e to h" * config.mirror
+    return f"The order is that of {order}{mirror}.\nThe C evaluator has it as a table."
+
+
 def _features(key: str, name: str, config: InputConfig) -> FeatureSet:
     """Without a factorizer of the config's."""
     kind, view, material = config.kind, king_on_the_left if config.mirror else flipped, None
@@ -80,14 +85,14 @@ def _features(key: str, name: str, config: InputConfig) -> FeatureSet:
         if kind == "pieces":
             return king_buckets(name, _king_layout(key, config), config.mirror, config.merge_kings, material)
         stockfish = "threats19" if kind == "threats" else kind
-        features = replace(feature_set(stockfish), summary=f"The order is that of Stockfish's {stockfish}.")
+        features = replace(feature_set(stockfish), summary=_summary(f"Stockfish's {stockfish}", config))
         return replace(features, views=tabulate_view(view)) if isinstance(features, PairFeatures) else features
 
     require(1 <= config.rows <= MOST_ROWS, f"{key}.rows", config.rows, f"the function's rows, from 1 to {MOST_ROWS}")
     function = UserFunction(f"{key}.function", config.function)
     index, summary = (
         function.as_index(config.rows, f"{key}.rows is {config.rows}"),
-        f"The order is that of {function.name}.",
+        _summary(function.name, config),
     )
     if kind == "pieces":
         require_unset(config, key, ["king_buckets", "mirror", "merge_kings"], "with function")

@@ -20,12 +20,12 @@ def test_any_order_gives_the_same_evaluations(sample_records, name):
 
 def test_columns_that_are_zero_together_are_found(sample_records):
     """Each column has three copies, far apart. At best, a block is then zero as often as one input is."""
-    net, records = random_net(narrowed("15.1", 128)), spread(sample_records, 2000)
+    net, records = random_net(narrowed("15.1", 128), seed=1), spread(sample_records, 2000)
     net.tensors["accumulator_bias"][:] = 20
     for name in ("accumulator_bias", "halfka_v2_hm_weight"):
         net.tensors[name][:] = net.tensors[name][:, np.arange(128) // 64 * 64 + np.arange(128) % 16]
-    zero = np.mean([(values[net.description.transformer] == 0).mean() for _, values in net.layers(records[:500])])
-    _, before, after = permute(net, records)  # which judges on the first quarter
+    zero = np.mean([(values[net.description.transformer] == 0).mean() for _, values in net.layers(records)])
+    _, before, after = permute(net, records)
     assert before < 0.5 * zero and after == pytest.approx(zero, abs=0.02)
 
 

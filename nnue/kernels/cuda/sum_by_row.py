@@ -45,8 +45,8 @@ def sort_entries(
     if rows < hot_slots:  # every row is hot, so there is nothing to sort
         location, nothing = torch.arange(1, rows + 2, dtype=torch.int32, device=indices.device), indices[:0]
         location[-1:].zero_()
-        lists, sizes = (indices, values, None, location, matrix, None), (samples, slots, samples, rows, hot_slots)
-        step("scatter_entries").over(samples * WARP, *lists, *sizes, shared_bytes=staging)
+        arguments = indices, values, None, location, matrix, None, samples, slots, samples, rows, hot_slots
+        step("scatter_entries").over(samples * WARP, *arguments, shared_bytes=staging)
         return Entries(matrix, nothing, nothing, nothing, None, location)
 
     segments = max(1, min(samples // _SEGMENT_SAMPLES, 4 * entries // rows))  # cells cost no more than entries
