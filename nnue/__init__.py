@@ -4,19 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from nnue.data.config import DataConfig, FilterConfig
+    from nnue.data.config import DataConfig, FilterConfig, SourceConfig
     from nnue.errors import UserError
     from nnue.features.batch import Batch
     from nnue.features.loader import Loader
     from nnue.model.sparse_linear import SparseLinear
 
-__all__ = ["Batch", "DataConfig", "FilterConfig", "Loader", "SparseLinear", "UserError"]
+__all__ = ["Batch", "DataConfig", "FilterConfig", "Loader", "SourceConfig", "SparseLinear", "UserError"]
 
 # Imported on first use, so that commands which need no PyTorch start quickly.
 _HOMES = {
     "Batch": "nnue.features.batch",
     "DataConfig": "nnue.data.config",
     "FilterConfig": "nnue.data.config",
+    "SourceConfig": "nnue.data.config",
     "Loader": "nnue.features.loader",
     "SparseLinear": "nnue.model.sparse_linear",
     "UserError": "nnue.errors",

@@ -22,19 +22,29 @@ def _fingerprint(subpackage: str) -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:8]
 
 
-def jit(function: Function, fastmath: set[str] | bool = False) -> Function:
+def jit(function: Function, **options: Any) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk.
 
     Numba's cache misses an edit to a callee in another file. The cache's file name comes from the function's, so that
     gets a fingerprint of all that it may call: its own subpackage and `board`.
     """
     function.__qualname__ += "_" + _fingerprint(function.__module__.split(".")[1])
-    return numba.njit(function, nogil=True, cache=True, error_model="numpy", fastmath=fastmath)
+    return numba.njit(function, nogil=True, cache=True, error_model="numpy", **options)
 
 
 def jit_sums(function: Function) -> Function:
     """As `jit`, for floating-point sums whose order is free."""
-    return jit(function, _REORDER)
+    return jit(function, fastmath=_REORDER)
+
+
+def jit_bare(function: Function) -> Function:
+    """As `jit`, for code that allocates nothing. It counts no references, which take much of a parser's time."""
+    return jit(function, _nrt=False)
+
+
+def helper(function: Function) -> Function:
+    """Mark a function that only compiled code calls, and that is too large to be copied into each caller."""
+    return register_jitable(error_model="numpy")(function)
 
 
 def inline(function: Function) -> Function:

@@ -1,14 +1,16 @@
 """Running work that releases the GIL on threads."""
 
 import os
-from collections.abc import Callable, Generator
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from functools import cache
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import TypeVar
 
 Item = TypeVar("Item")
+Task = TypeVar("Task")
 
 
 def usable_cores() -> int:
@@ -42,3 +44,22 @@ def ahead(items: Generator[Item, None, None]) -> Generator[Item, None, None]:
         while (item := following.result()) is not None:
             following = thread.submit(next, items, None)
             yield item
+
+
+def in_order(work: Callable[[Task], Item], tasks: Iterable[Task], threads: int) -> Generator[Item, None, None]:
+    """`work(task)` for each task. While the caller uses one result, the next `threads` are being made."""
+    begun: deque[Future[Item]] = deque()
+    with ThreadPoolExecutor(threads, thread_name_prefix="nnue-work") as pool:
+        for task in tasks:
+            begun.append(pool.submit(work, task))
+            if len(begun) > threads:
+                yield begun.popleft().result()
+        while begun:
+            yield begun.popleft().result()
+
+
+def chained(iterators: Iterable[Iterator[Item]], threads: int) -> Generator[Item, None, None]:
+    """The items of one iterator after another. Each has one or more, and threads make its first ahead of time."""
+    with closing(in_order(lambda items: chain([next(items)], items), iterators, threads)) as begun:
+        for items in begun:
+            yield from items

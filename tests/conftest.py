@@ -17,6 +17,14 @@ from tests.support.cuda_on_cpu import emulate
 from tests.support.games import ROOT, SAMPLE, read_binpack
 
 
+@pytest.fixture(autouse=True)
+def cache_folder(tmp_path_factory, monkeypatch):
+    """In place of the user's."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda *_, **__: folder)
+    return folder
+
+
 def missing(reason):
     """CI installs every tool that the tests use, so there a missing one is a failure."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)

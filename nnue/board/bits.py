@@ -43,15 +43,32 @@ leading_zeros = _counter(lambda builder, bits: builder.ctlz(bits, _DEFINED_AT_ZE
 
 
 @intrinsic
-def load_big_endian(context: Any, data: Any, offset: Any) -> Any:
+def load_word(context: Any, data: Any, offset: Any) -> Any:
     """The eight bytes of `data` from `offset` on, as one unaligned read. The caller sees to it that they exist."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         start = context.make_array(signature.args[0])(context, builder, values[0]).data
-        address = builder.bitcast(builder.gep(start, [values[1]]), ir.IntType(64).as_pointer())
-        return builder.bswap(builder.load(address, align=1))
+        return builder.load(builder.bitcast(builder.gep(start, [values[1]]), ir.IntType(64).as_pointer()), align=1)
 
     return types.uint64(data, types.int64), emit
+
+
+@intrinsic
+def swap_bytes(context: Any, bits: Any) -> Any:
+    """For a bitboard, that flips the ranks."""
+    return types.uint64(types.uint64), lambda _context, builder, _signature, values: builder.bswap(values[0])
+
+
+@inline
+def load_big_endian(data: np.ndarray, offset: int) -> np.uint64:
+    return swap_bytes(load_word(data, offset))
+
+
+@inline
+def store(data: np.ndarray, offset: int, value: int, size: int) -> None:
+    """Little-endian."""
+    for byte in range(size):
+        data[offset + byte] = value >> 8 * byte & 255
 
 
 @inline
@@ -76,18 +93,58 @@ def count_below(bits: Bitboard, square: int) -> int:
     return popcount(bits & (bit(square) - ONE))
 
 
+def _has_fast_bmi2(context: Any) -> bool:
+    """`pdep` and `pext` abort on a CPU without them."""
+    _, cpu, features = context.codegen().magic_tuple()
+    return "+bmi2" in features and cpu not in _SLOW_PDEP
+
+
+def _call_bmi2(builder: Any, name: str, *values: Any) -> Any:
+    word = ir.IntType(64)
+    kind = ir.FunctionType(word, [word, word])
+    return builder.call(get_or_insert_function(builder.module, kind, f"llvm.x86.bmi.{name}.64"), values)
+
+
+def _bmi2(name: str, portable: Callable[[Bitboard, Bitboard], Bitboard]) -> Callable[[Bitboard, Bitboard], Bitboard]:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if _has_fast_bmi2(context):
+            return _call_bmi2(builder, name, *values)
+        return context.compile_internal(builder, portable, signature, values)
+
+    return intrinsic(lambda context, bits, mask: (types.uint64(types.uint64, types.uint64), emit))
+
+
+def deposit_bit_by_bit(bits: Bitboard, mask: Bitboard) -> Bitboard:
+    """The lowest of `bits`, one after the other, to the places in `mask`."""
+    placed = EMPTY
+    while mask:
+        placed |= mask & (EMPTY - mask) & (EMPTY - (bits & ONE))
+        bits, mask = bits >> ONE, mask & mask - ONE
+    return placed
+
+
+def extract_bit_by_bit(bits: Bitboard, mask: Bitboard) -> Bitboard:
+    """The reverse."""
+    packed, place = EMPTY, ONE
+    while mask:
+        packed |= place if bits & mask & (EMPTY - mask) else EMPTY
+        place, mask = place << ONE, mask & mask - ONE
+    return packed
+
+
+deposit, extract = _bmi2("pdep", deposit_bit_by_bit), _bmi2("pext", extract_bit_by_bit)
+
+
 @intrinsic
 def nth_square(context: Any, bits: Any, n: Any) -> Any:
-    """The square that has `n` of `bits` below it. `pdep` finds it at once, but aborts on a CPU without it."""
+    """The square that has `n` of `bits` below it."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        _, cpu, features = context.codegen().magic_tuple()
-        if "+bmi2" not in features or cpu in _SLOW_PDEP:
+        if not _has_fast_bmi2(context):
             return context.compile_internal(builder, nth_square_by_counting, signature, values)
         word = ir.IntType(64)
-        deposit = get_or_insert_function(builder.module, ir.FunctionType(word, [word, word]), "llvm.x86.bmi.pdep.64")
         nth_bit = builder.shl(word(1), builder.and_(values[1], word(63)))
-        return builder.and_(builder.cttz(builder.call(deposit, [nth_bit, values[0]]), _DEFINED_AT_ZERO), word(63))
+        return builder.and_(builder.cttz(_call_bmi2(builder, "pdep", nth_bit, values[0]), _DEFINED_AT_ZERO), word(63))
 
     return types.int64(types.uint64, types.int64), emit
 

@@ -41,6 +41,9 @@ class Position(NamedTuple):
     turn: int
 
 
+NO_MEN = Position(EMPTY, EMPTY, EMPTY, EMPTY, EMPTY, EMPTY, WHITE)
+
+
 @inline
 def make_move(kind: int, origin: int, target: int, promoted: int) -> int:
     return kind << 14 | origin << 8 | target << 2 | promoted
@@ -102,17 +105,27 @@ def with_state(position: Position, castling: Bitboard, en_passant: Bitboard, tur
 
 
 @inline
-def in_check(position: Position, colour: int) -> bool:
-    king = lowest_square(kings(position) & men(position, colour)) & 63
+def king_square(position: Position, colour: int) -> int:
+    return lowest_square(kings(position) & men(position, colour)) & 63
+
+
+@inline
+def attackers(position: Position, square: int, colour: int) -> Bitboard:
+    """Those of `colour`'s enemies that attack a square."""
     type0, type1, type2 = position.type0, position.type1, position.type2
-    attackers = (
-        STEP_ATTACKS[colour & 1, PAWN, king] & pawns(position)
-        | STEP_ATTACKS[0, KNIGHT, king] & type1 & ~(type0 | type2)
-        | STEP_ATTACKS[0, KING, king] & kings(position)
-        | bishop_attacks(king, occupied(position)) & type0 & (type1 | type2)
-        | rook_attacks(king, occupied(position)) & type2 & ~type1
+    found = (
+        STEP_ATTACKS[colour & 1, PAWN, square] & pawns(position)
+        | STEP_ATTACKS[0, KNIGHT, square] & type1 & ~(type0 | type2)
+        | STEP_ATTACKS[0, KING, square] & kings(position)
+        | bishop_attacks(square, occupied(position)) & type0 & (type1 | type2)
+        | rook_attacks(square, occupied(position)) & type2 & ~type1
     )
-    return attackers & men(position, colour ^ 1) != EMPTY
+    return found & men(position, colour ^ 1)
+
+
+@inline
+def in_check(position: Position, colour: int) -> bool:
+    return attackers(position, king_square(position, colour), colour) != EMPTY
 
 
 @inline
@@ -169,6 +182,20 @@ def _en_passant_target(position: Position, pushed: int) -> Bitboard:
             return bit(behind)
         takers &= takers - ONE
     return EMPTY
+
+
+@inline
+def with_rights(position: Position, castling: Bitboard, en_passant: int, turn: int) -> Position:
+    """With those of a file's rights that can hold. `en_passant` is a square, or 64."""
+    kept, target = EMPTY, EMPTY
+    for colour in range(2):
+        rank = FIRST_RANK << np.uint64(56 * colour) & men(position, colour)
+        kept |= only_if(kings(position) & rank != EMPTY, castling & rooks(position) & rank)
+    position = with_state(position, kept, EMPTY, turn)
+    pushed = bit(en_passant ^ 8) & pawns(position) & men(position, turn ^ 1)
+    if en_passant >> 3 == 5 - 3 * turn and pushed and not bit(en_passant) & occupied(position):
+        target = _en_passant_target(position, en_passant ^ 8)
+    return with_state(position, kept, target, turn)
 
 
 @inline

@@ -16,27 +16,57 @@ RECORD = np.dtype(
         ("type0", "<u8"),
         ("type1", "<u8"),
         ("type2", "<u8"),
-        ("score", "<i2"),  # for the side to move, in Stockfish's internal units
-        ("move", "<u2"),  # the move played from here
+        ("score", "<i2"),  # for the side to move
+        ("move", "<u2"),  # the move played from here, or 0
         ("ply", "<u2"),
         ("clock", "u1"),  # plies since a capture or pawn move, up to 255
-        ("flags", "u1"),  # bit 0: Black is to move; bits 1 and 2: the side to move lost (0), drew (1) or won (2)
+        ("flags", "u1"),  # bit 0: Black is to move; bits 1 and 2: the result + 1; then those below
     ],
     align=True,
 )
 NO_SCORE = 32002
 MATE = 32000
+"""A mate in n plies is this less n."""
+LARGEST_SCORE = 30_000
+NO_RESULT = 2
+"""Otherwise a result is -1, 0 or 1 for the side to move."""
+
+UNSCORED = 8
+"""The file gives no score. Without this flag, `NO_SCORE` is Stockfish's mark for a position not to be trained on."""
+TEXT_MATE = 16
+"""The file gives a mate in words."""
+NO_PLY = 32
+DOUBTFUL = 64
+"""The game was lost on time or by a fault, so its result says little about its positions."""
+EXPECTED = 128
+"""In place of a result there is an expected one: `clock` over `EXPECTED_STEPS`."""
+EXPECTED_STEPS = 250
 
 
 @inline
 def pack_flags(turn: int, result: int) -> int:
-    """`result` is -1, 0 or 1 for the side to move."""
     return turn | (result + 1) << 1
 
 
 @inline
 def result_of(record: np.void) -> int:
     return (as_int(record["flags"]) >> 1 & 3) - 1
+
+
+@inline
+def seen_by(turn: int, result: int) -> int:
+    """A result for White as one for `turn`, or the reverse."""
+    return -result if turn and result != NO_RESULT else result
+
+
+@inline
+def score_seen_by(turn: int, score: int) -> int:
+    return min(-score, 0x7FFF) if turn else score
+
+
+@inline
+def ply_of(move_number: int, turn: int) -> int:
+    return min(2 * (max(move_number, 1) - 1) + turn, 0xFFFF)
 
 
 @inline
@@ -70,3 +100,17 @@ def continues_game(earlier: np.void, later: np.void) -> bool:
     before, after = unpack(earlier), unpack(later)
     plies, taken = as_int(later["ply"]) - as_int(earlier["ply"]), popcount(occupied(before)) - popcount(occupied(after))
     return plies > 0 and (before.turn == after.turn) == (plies % 2 == 0) and 0 <= taken <= plies
+
+
+def copy_records(*parts: np.ndarray) -> np.ndarray:
+    """One after the other. As bytes, since NumPy copies a structured array field by field."""
+    return np.concatenate([np.empty(0, np.uint8), *(part.view(np.uint8) for part in parts)]).view(RECORD)
+
+
+def take_records(records: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """`records[places]`, several times as fast."""
+    return records.view(f"V{RECORD.itemsize}")[places].view(RECORD)
+
+
+def count_men(records: np.ndarray) -> np.ndarray:
+    return np.bitwise_count(records["type0"] | records["type1"] | records["type2"])

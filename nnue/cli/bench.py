@@ -21,11 +21,11 @@ def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
     config = build_config(settings)
 
     import_lightning()
-    from nnue.data.sources import SAMPLE
+    from nnue.data.finding import SAMPLE
     from nnue.data.stream import Stream
     from nnue.training.bench import benchmark
 
-    data = replace(config.data, train=config.data.train or [SAMPLE])
+    data = replace(config.data, train=config.data.train or [SAMPLE] * (not config.data.sources))
     with redirect_stdout(StringIO()) if options.json else nullcontext():
         result = benchmark(config, Stream(data, config.run.seed), options.seconds)
     if options.json:

@@ -17,7 +17,10 @@ COMMANDS = {
     "verify": "Check that a real engine evaluates a net as predicted.",
     "inspect": "Show a net's architecture, health and overflow bounds.",
     "bench": "Measure how fast a config trains, and where the time goes.",
-    "data generate": "Let a UCI engine play itself, and write the games as a binpack.",
+    "data stats": "Show what data files hold.",
+    "data convert": "Write data in another format, filtered, shuffled, interleaved or split.",
+    "data generate": "Let a UCI engine play itself, and write the games.",
+    "data relabel": "Replace the scores in data with a net's evaluations.",
 }
 INTERRUPTED = 130
 

@@ -9,9 +9,12 @@ if TYPE_CHECKING:
 
 
 def add_net(parser: argparse.ArgumentParser, name: str = "net") -> None:
-    parser.add_argument(
-        "net", metavar=name, type=Path, help="an engine's file, or a checkpoint of ours or nnue-pytorch's"
-    )
+    """`name` is what the help calls it: an argument, or a flag."""
+    text = "an engine's file, or a checkpoint of ours or nnue-pytorch's"
+    if name.startswith("--"):
+        parser.add_argument(name, dest="net", required=True, type=Path, help=text)
+    else:
+        parser.add_argument("net", metavar=name, type=Path, help=text)
     parser.add_argument(
         "--config",
         metavar="FILE",

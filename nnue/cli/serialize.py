@@ -16,7 +16,7 @@ def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
     parser.add_argument("target", type=Path, help="the file to write: .ckpt, or for an engine .nnue, .bin or .net")
     parser.add_argument("--layout", choices=["quantised", "raw"], help="write a custom net as that file of bullet's")
     parser.add_argument("--evaluator", action="store_true", help="also write a custom net's reference evaluator in C")
-    parser.add_argument("--permute", metavar="DATA", help="reorder the net for sparsity on this binpack's positions")
+    parser.add_argument("--permute", metavar="DATA", help="reorder the net for sparsity on this data's positions")
     parser.add_argument(
         "--engine", metavar="PATH", help="with --permute: report this Stockfish's speed, before and after"
     )

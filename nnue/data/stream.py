@@ -1,87 +1,116 @@
-"""The shuffled stream of training positions: a pure function of the files, the settings and the seed."""
+"""The stream of training positions: a pure function of the files, the settings and the seed."""
 
-from collections.abc import Generator, Iterable
-from contextlib import closing
-from itertools import count, cycle, dropwhile
-from typing import NamedTuple
+from collections import deque
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import ExitStack, closing
+from math import ceil
 
 import numpy as np
 
-from nnue.board.record import RECORD
+from nnue.board.record import RECORD, copy_records
 from nnue.data.config import DataConfig
-from nnue.data.filters import KEPT
-from nnue.data.shuffle import derive_key, gather_shuffled
-from nnue.data.sources import BLOCK_RECORDS, Sources
+from nnue.data.finding import open_source
+from nnue.data.labels import common_unit
+from nnue.data.shuffle import derive_key
+from nnue.data.sources import Source, Sources, fingerprint
 from nnue.data.survey import survey
-from nnue.threads import ahead, split
+from nnue.data.windows import Place, Windows
+from nnue.jit import jit
+from nnue.threads import ahead
 
-_FEWEST_IN_WINDOW = 1 << 16  # an endless stream repeats a smaller epoch, and doesn't read it again for each use
-_GATHERED_BY_THREAD = 1 << 17
+Reads = Generator[tuple[np.ndarray, Sequence[int]], None, None]
+"""Records, each array with the place in the stream after it."""
+
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 
-class Place(NamedTuple):
-    """A point in the stream: the first block of a window, and how many of that window's positions lie behind."""
+@jit
+def _turns(first: int, count: int, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Whose turn each position is, and how many each has. Any stretch holds almost exactly their shares."""
+    turns, counts = np.empty(count, np.int16), np.zeros(len(bounds), np.int64)
+    for index in range(count):
+        point = (np.uint64(first + index) * _GOLDEN_RATIO >> np.uint64(11)) * 2.0**-53
+        turns[index] = turn = np.searchsorted(bounds[:-1], point, side="right")
+        counts[turn] += 1
+    return turns, counts
 
-    epoch: int = 0
-    rank: int = 0
-    part: int = 0
-    offset: int = 0
+
+@jit
+def _deal(part: np.ndarray, turns: np.ndarray, turn: int, records: np.ndarray) -> int:
+    """Put one source's records in their places. Returns where they ran out."""
+    taken = 0
+    for index in range(len(turns)):
+        if turns[index] == turn:
+            if taken == len(part):
+                return index
+            records[index], taken = part[taken], taken + 1
+    return len(turns)
 
 
 class Stream:
-    """Each epoch gives every training position once. It is cut into windows, and each window is shuffled whole."""
+    """Sources without weights share one `Windows`. With weights each has its own, and they take turns."""
 
     def __init__(self, config: DataConfig, seed: int) -> None:
-        self.config = config
-        self.seed = seed
-        self.sources = Sources(config)
-        self.survey = survey(self.sources)
+        self.config, threads = config, config.resolved_threads
+        opened = [(source, open_source(source, config)) for source in config.all_sources]
+        self.sources = [
+            Source(each, [file.in_ranges(config.cache, threads) for file in files]) for each, files in opened
+        ]
+        self.files = [file for source in self.sources for file in source.files]
+        self.units_per_pawn = config.net_units_per_pawn or common_unit(file.units_per_pawn for file in self.files)
+        weighted = any(source.config.weight for source in self.sources)
+        weights = np.array([source.config.weight or 1 for source in self.sources] if weighted else [1])
+        self.shares = weights / weights.sum()
+        self._parts = []
+        for number, share in enumerate(self.shares):
+            chosen = Sources(
+                [self.sources[number]] if weighted else self.sources, self.units_per_pawn, ceil(threads * share)
+            )
+            found = survey(chosen, config.validation_share, ceil(config.validation_positions * share))
+            own_seed = derive_key("source", seed, number) if number else seed
+            self._parts.append(Windows(chosen, found, ceil(config.shuffle_positions * share), own_seed))
+        self.held_out = copy_records(*(part.survey.held_out for part in self._parts))[: config.validation_positions]
+        self.surveyed = np.sum([part.survey.counts for part in self._parts], axis=0)
+        """By `FATES`."""
 
-    def read(self, sizes: Iterable[int], place: Place) -> Generator[tuple[np.ndarray, Place], None, None]:
-        """Arrays of the given sizes, from `place` on through as many epochs as it takes, each with the place after."""
-        return ahead(self._cut(sizes, place, endless=True))
+    @property
+    def counts(self) -> np.ndarray:
+        """By `FATES`, of all that has been read for training."""
+        return np.sum([part.counts for part in self._parts], axis=0)
 
-    def read_epoch(self, sizes: Iterable[int], epoch: int) -> Generator[tuple[np.ndarray, Place], None, None]:
-        """As `read`, but for one epoch: its last array may be short."""
-        return ahead(self._cut(sizes, Place(epoch), endless=False))
+    def fingerprints(self) -> list[str]:
+        return [fingerprint(file) for file in self.files]
 
-    def _cut(
-        self, sizes: Iterable[int], place: Place, endless: bool
-    ) -> Generator[tuple[np.ndarray, Place], None, None]:
-        with closing(ahead(self._windows(place, endless))) as windows:
-            window = np.empty(0, RECORD)
-            for size in sizes:
-                records, filled = np.empty(size, RECORD), 0
-                while filled < size:
-                    if place.offset >= len(window):
-                        if (following := next(windows, None)) is None:
-                            if filled:
-                                yield records[:filled], place
-                            return
-                        window, place = following
-                    taken = min(size - filled, len(window) - place.offset)
-                    key = np.uint64(derive_key("window", self.seed, *place[:3]))
-                    threads = min(self.sources.threads, -(-taken // _GATHERED_BY_THREAD))
-                    split(gather_shuffled, taken, threads, window, key, place.offset, records[filled:])
-                    filled, place = filled + taken, place._replace(offset=place.offset + taken)
-                yield records, place
+    def read(self, sizes: Iterable[int], place: Sequence[int] = ()) -> Reads:
+        """Arrays of the given sizes, from a place on through as many epochs as it takes."""
+        return ahead(self._read(sizes, place, endless=True))
 
-    def _windows(self, start: Place, endless: bool) -> Generator[tuple[np.ndarray, Place], None, None]:
-        """Whole blocks, joined until there are enough or the epoch ends. Two buffers take turns."""
-        wanted = self.config.shuffle_positions
-        buffers = cycle([np.empty(wanted + BLOCK_RECORDS, RECORD) for _ in range(2)])
-        epochs = count(start.epoch) if endless else [start.epoch]
-        window, filled, first_block = next(buffers), 0, start[:3]
-        with closing(self.sources.blocks(self.seed, epochs, start.rank, self.survey.filters, KEPT)) as blocks:
-            for block in dropwhile(lambda block: block[:3] < first_block, blocks):
-                if filled >= wanted or block.epoch != start.epoch:
-                    whole_epoch = block.epoch != start.epoch and start.rank == start.part == 0
-                    if whole_epoch and 0 < filled < _FEWEST_IN_WINDOW:
-                        yield np.tile(window[:filled], _FEWEST_IN_WINDOW // filled), start
-                    else:
-                        yield window[:filled], start
-                    window, filled, start = next(buffers), 0, Place(*block[:3])
-                # As bytes: NumPy copies a structured array field by field.
-                window[filled : filled + len(block.records)].view(np.uint8)[:] = block.records.view(np.uint8)
-                filled += len(block.records)
-        yield window[:filled], start
+    def read_epoch(self, sizes: Iterable[int], epoch: int) -> Reads:
+        """As `read`, but for one epoch: its last array may be short. With weights, it ends with its first source."""
+        return ahead(self._read(sizes, Place(epoch) * len(self._parts), endless=False))
+
+    def _read(self, sizes: Iterable[int], place: Sequence[int], endless: bool) -> Reads:
+        """A place is each part's `Place`, and with several parts then the positions taken so far."""
+        size = len(Place._fields)
+        places = [Place(*place[size * number :][:size]) for number in range(len(self._parts))]
+        if len(places) == 1:
+            yield from self._parts[0].read(sizes, places[0], endless)
+            return
+        taken, wanted = sum(place[size * len(places) :]), [deque[int]() for _ in places]
+        with ExitStack() as stack:
+            parts = zip(self._parts, wanted, places, strict=True)
+            reads = [
+                stack.enter_context(closing(part.read(iter(own.pop, None), at, endless))) for part, own, at in parts
+            ]
+            for count in sizes:
+                (turns, counts), records = _turns(taken, count, np.cumsum(self.shares)), np.empty(count, RECORD)
+                filled = count
+                for number, own in enumerate(wanted):
+                    own.append(int(counts[number]))
+                    part, places[number] = next(reads[number], (records[:0], places[number]))
+                    filled = min(filled, _deal(part, turns, number, records))
+                taken += filled
+                if filled:
+                    yield records[:filled], (*(value for each in places for value in each), taken)
+                if filled < count:
+                    return

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnue.board.position import MOST_MEN
-from nnue.board.record import RECORD
+from nnue.board.record import copy_records, count_men
+from nnue.data.config import CENTIPAWNS
 from nnue.data.filters import FATES, HELD_OUT, KEPT, Filters, describe_drops, prepare_filters
-from nnue.data.sources import Sources
+from nnue.data.sources import Source, Sources
 from nnue.errors import UserError
 
 _MOST_SURVEYED = 50_000_000  # positions; bounds start-up whatever the files' size
@@ -17,48 +18,52 @@ _SEED = 0  # not the run's, so that runs on the same files are judged on the sam
 
 @dataclass(frozen=True)
 class Survey:
-    filters: Filters
-    """For training. They hold nothing out where that would leave nothing to train on."""
+    filters: list[Filters]
+    """For training, by source. They hold nothing out where that would leave nothing to train on."""
     held_out: np.ndarray
     counts: np.ndarray
     """Of the positions surveyed, by `FATES`. Random skipping has no part in it."""
 
 
-def _seen_by_men(sources: Sources) -> np.ndarray:
-    """Of a sample of the positions that pass every other filter, how many have each number of men."""
+def _seen_by_men(alone: Sources) -> np.ndarray:
+    """Of a sample of a source's positions that pass every other filter, how many have each number of men."""
     seen, surveyed = np.zeros(MOST_MEN + 1, np.int64), 0
-    filters = prepare_filters(sources.config.filters, validation_share=0)._replace(keep=1.0)
-    with closing(sources.blocks(_SEED, [0], 0, filters, KEPT)) as blocks:
+    filters = prepare_filters(alone.sources[0].config.filters, validation_share=0)._replace(keep=1.0)
+    with closing(alone.blocks(_SEED, [0], 0, [filters], KEPT)) as blocks:
         for block in blocks:
-            occupied = block.records["type0"] | block.records["type1"] | block.records["type2"]
-            seen += np.bincount(np.bitwise_count(occupied), minlength=len(seen))
+            seen += np.bincount(count_men(block.records), minlength=len(seen))
             surveyed += int(block.counts.sum())
             if surveyed >= _MOST_SURVEYED:
                 break
     return seen
 
 
-def survey(sources: Sources) -> Survey:
-    """Read ranges from all over the files until the validation set is full."""
-    config = sources.config
-    seen = _seen_by_men(sources) if config.filters.piece_count_weights else None
-    filters = prepare_filters(config.filters, config.validation_share, seen)
-    wanted = config.validation_positions if config.validation_share else 0
-    parts, counts = [np.empty(0, RECORD)], np.zeros(len(FATES), np.int64)
-    with closing(sources.blocks(_SEED, [0], 0, filters._replace(keep=1.0), HELD_OUT)) as blocks:
+def source_filters(source: Source, threads: int, validation_share: float) -> Filters:
+    config = source.config.filters
+    seen = _seen_by_men(Sources([source], CENTIPAWNS, threads)) if config.piece_count_weights else None
+    return prepare_filters(config, validation_share, seen)
+
+
+def survey(sources: Sources, validation_share: float, wanted: int) -> Survey:
+    """Read ranges from all over the files until `wanted` positions are held out."""
+    filters = [source_filters(each, sources.threads, validation_share) for each in sources.sources]
+    wanted *= bool(validation_share)
+    parts, counts = [], np.zeros(len(FATES), np.int64)
+    with closing(sources.blocks(_SEED, [0], 0, [each._replace(keep=1.0) for each in filters], HELD_OUT)) as blocks:
         for block in blocks:
-            parts.append(block.records.copy())
+            parts.append(copy_records(block.records))
             counts += block.counts
             if (counts[HELD_OUT] >= wanted and counts[KEPT]) or counts.sum() >= _MOST_SURVEYED:
                 break
     if counts[KEPT]:
-        return Survey(filters, np.concatenate(parts)[:wanted], counts)
+        return Survey(filters, copy_records(*parts)[:wanted], counts)
     if counts[HELD_OUT]:
         counts[KEPT], counts[HELD_OUT] = counts[HELD_OUT], 0
-        return Survey(filters._replace(held_out_below=0), parts[0], counts)
-    names = ", ".join(config.train)
+        return Survey([each._replace(held_out_below=0) for each in filters], copy_records(), counts)
+    names = ", ".join(name for source in sources.sources for name in source.config.files)
     if not counts.any():
-        raise UserError(f"{names}: holds no positions")
+        has_pgn = any(file.format.startswith("pgn") for source in sources.sources for file in source.files)
+        raise UserError(f"{names}: holds no positions{' with a score in their comments' * has_pgn}")
     raise UserError(
         f"{names}: all {counts.sum():,} positions read were filtered out ({describe_drops(counts)}); "
         "use other data or loosen data.filters"

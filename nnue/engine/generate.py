@@ -1,125 +1,111 @@
-"""Training data from an engine that plays itself."""
+"""Training data from engines that play themselves, each in a process of its own.
 
-import random
-import threading
-from collections.abc import Callable
-from dataclasses import dataclass
+Games are numbered, and each depends on its number alone, so the result doesn't depend on the processes or on stops.
+"""
+
+import hashlib
+import multiprocessing
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import asdict
+from itertools import count
+from multiprocessing.connection import wait
 from pathlib import Path
+from typing import Any
 
-import chess
-import chess.engine
 import numpy as np
 
-from nnue.board.fen import board_record
-from nnue.board.record import MATE, NO_SCORE, RECORD
-from nnue.data.formats.binpack.writer import BinpackWriter
-from nnue.errors import UserError, require
-from nnue.files import write_atomically
+from nnue.data.progress import with_progress
+from nnue.data.shuffle import derive_key, shuffled_range
+from nnue.data.target import Target
+from nnue.engine.journal import Journal, open_journal
+from nnue.engine.self_play import SelfPlay, serve
+from nnue.errors import UserError
+from nnue.threads import usable_cores
 
-_LARGEST_SCORE = 30_000  # below the scores that stand for mates and tablebase wins
-_MOVE_SECONDS = 600  # a search this long is a hung engine
-
-
-@dataclass(frozen=True, kw_only=True)
-class SelfPlay:
-    """How the games are played."""
-
-    positions: int = 100_000
-    """Stop after the game that reaches this many positions."""
-    depth: int = 6
-    """Search depth of each move."""
-    random_plies: int = 8
-    """Each game opens with this many random moves, or one more. They aren't recorded."""
-    max_plies: int = 400
-    """A game this long is a draw."""
-    units_per_centipawn: float = 2.08
-    """Scores are the engine's centipawns times this. The default gives binpack's customary 208 units a pawn."""
-    seed: int = 0
-    """Seeds the openings."""
-
-    def __post_init__(self) -> None:
-        require(self.positions >= 1, "--positions", self.positions, "1 or more")
-        require(self.depth >= 1, "--depth", self.depth, "1 or more")
-        require(0 <= self.random_plies <= 200, "--random-plies", self.random_plies, "from 0 to 200")
-        require(self.max_plies > self.random_plies + 1, "--max-plies", self.max_plies, "above --random-plies + 1")
-        factor = self.units_per_centipawn
-        require(0 < factor <= 1000, "--units-per-centipawn", factor, "above 0 and at most 1000")
+_MOST_SURPLUS_BY_PROCESS = 50  # games that end while an earlier one goes on
 
 
-def internal_score(score: chess.engine.Score, units_per_centipawn: float) -> int:
-    """A UCI score as binpack holds it. A mate in n plies is `MATE` - n."""
-    moves = score.mate()
-    if moves is not None:
-        return MATE - (2 * moves - 1) if moves > 0 else -(MATE + 2 * moves)
-    return max(-_LARGEST_SCORE, min(round(score.score(mate_score=0) * units_per_centipawn), _LARGEST_SCORE))
+def _played(
+    program: Path, settings: SelfPlay, tasks: Iterator[tuple[int, str | None]], processes: int
+) -> Generator[tuple[int, np.ndarray], None, None]:
+    """Each game as it ends, with its number."""
+    context, workers, playing = multiprocessing.get_context("spawn"), [], dict[Any, int]()
 
+    def assign(connection: Any) -> None:
+        task = next(tasks)
+        playing[connection] = task[0]
+        with suppress(ConnectionError):  # it has failed, and left its reason
+            connection.send(task)
 
-def random_opening(plies: int, generator: random.Random) -> chess.Board:
-    """A position after so many random moves, in which the game goes on."""
-    board = chess.Board()
-    while board.ply() < plies:
-        board.push(generator.choice(list(board.legal_moves)))
-        if board.is_game_over():
-            board.reset()
-    return board
-
-
-def _search(engine: chess.engine.SimpleEngine, board: chess.Board, depth: int, game: int) -> chess.engine.PlayResult:
-    watchdog = threading.Timer(_MOVE_SECONDS, engine.close)
-    watchdog.start()
     try:
-        return engine.play(board, chess.engine.Limit(depth=depth), game=game, info=chess.engine.INFO_SCORE)
+        for _ in range(processes):
+            ours, theirs = context.Pipe()
+            workers.append(context.Process(target=serve, args=(theirs, program, settings), daemon=True))
+            workers[-1].start()
+            theirs.close()
+            assign(ours)
+        while True:
+            ready: list[Any] = wait(list(playing))
+            for connection in ready:
+                try:
+                    answer = connection.recv()
+                except (EOFError, ConnectionError):
+                    answer = f"{program}: a process that ran it has died"
+                if isinstance(answer, str):
+                    raise UserError(answer)
+                yield playing[connection], answer
+                assign(connection)
     finally:
-        watchdog.cancel()
+        for connection in playing:
+            connection.close()
+        for worker in workers:  # its engine then ends too, with its input
+            worker.kill()
+            worker.join()
 
 
-def play_game(engine: chess.engine.SimpleEngine, settings: SelfPlay, number: int) -> np.ndarray:
-    generator = random.Random(f"{settings.seed} {number}")
-    board = random_opening(settings.random_plies + generator.randrange(2), generator)
-    played = []
-    while not (board.is_game_over() or board.is_fifty_moves() or board.is_repetition()):
-        if board.ply() >= settings.max_plies:
-            break
-        reply = _search(engine, board, settings.depth, number)
-        if not reply.move:
-            raise chess.engine.EngineError(f"no move in {board.fen()}")
-        score = reply.info.get("score")
-        units = NO_SCORE if score is None else internal_score(score.relative, settings.units_per_centipawn)
-        played.append((board.copy(stack=False), reply.move, units))
-        board.push(reply.move)
-    loss = -1 if board.is_checkmate() else 0
-    results = {board.turn: loss, not board.turn: -loss}
-    return np.array([board_record(*turn, results[turn[0].turn]) for turn in played], dtype=RECORD)
+def _fill(journal: Journal, games: Iterator[tuple[int, np.ndarray]], positions: int) -> Iterator[tuple[int, float]]:
+    """Play until the first games have enough positions. Yields their number so far, and the share done."""
+    first = done = 0
+    while True:
+        while first in journal.lengths and done < positions:
+            first, done = first + 1, done + journal.lengths[first]
+        yield first, min(done / positions, 1)
+        if done >= positions:
+            return
+        journal.add(*next(games))
 
 
-def generate(program: Path, target: Path, settings: SelfPlay, advance: Callable[[int], None]) -> tuple[int, int]:
-    """Write a binpack file and return its games and positions. `advance` hears of each game's length.
+def generate(
+    program: Path, target: Target, settings: SelfPlay, book: Sequence[str], positions: int, processes: int
+) -> tuple[int, int, bool]:
+    """Write the target, and return its games, its positions and whether that is all.
 
-    If the user interrupts or the engine fails, the games that were finished are kept.
+    After an interrupt or an engine's failure it has the games that were finished, and a journal stays to go on from.
     """
-    if target.exists():
-        raise UserError(f"{target}: the file exists; choose another name")
-    games = positions = 0
-    failure = None
-    with write_atomically(target) as file:
-        writer = BinpackWriter(file)
+    settings.check()
+    path = target.path.with_name(target.path.name + ".unfinished")
+    if not path.exists():
+        target.require_free()
+    order = shuffled_range(len(book), derive_key("book", settings.seed)) if book else np.empty(0, int)
+    saved = asdict(settings) | {"book": hashlib.sha256("\n".join(book).encode()).hexdigest()[:12] if book else None}
+    with open_journal(path, saved) as journal:
+        numbers = (number for number in count() if number not in journal.lengths)
+        tasks = ((number, book[order[number % len(book)]] if book else None) for number in numbers)
+        failure: BaseException | None = None
         try:
-            with chess.engine.SimpleEngine.popen_uci([str(program)], setpgrp=True) as engine:
-                while positions < settings.positions:
-                    records = play_game(engine, settings, games)
-                    if np.all(records["score"] == NO_SCORE):
-                        raise chess.engine.EngineError("it reports no scores")
-                    writer.write(records)
-                    games, positions = games + 1, positions + len(records)
-                    advance(len(records))
-        except KeyboardInterrupt:
-            if not games:
-                raise
-        except (chess.engine.EngineError, TimeoutError, OSError) as error:
-            failure = f"{program}: failed as a UCI engine: {str(error) or 'it does not answer'}"
-            if not games:
-                raise UserError(failure) from error
-        writer.flush()
-    if failure:
-        raise UserError(f"{failure}; the {games} games before that are in {target}")
-    return games, positions
+            with closing(_played(program, settings, tasks, processes)) as games:
+                chosen: Sequence[int] = range(max(with_progress("Playing", _fill(journal, games, positions))))
+        except (KeyboardInterrupt, UserError) as error:
+            chosen, failure = sorted(journal.lengths), error
+        written = target.write(journal.blocks(chosen), usable_cores(), replace=True)[0] if chosen else 0
+    surplus = len(journal.lengths) - len(chosen) > _MOST_SURPLUS_BY_PROCESS * processes  # of a run that aimed higher
+    if not chosen or not (failure or surplus):
+        path.unlink()
+    if isinstance(failure, UserError) and chosen:
+        raise UserError(
+            f"{failure}; the {len(chosen)} games before that are in {target.path}, and the same command continues"
+        )
+    if failure and not chosen:
+        raise failure
+    return len(chosen), written, not failure

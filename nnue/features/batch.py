@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from nnue.board.attacks import RAYS, STEP_ATTACKS
-from nnue.board.record import RECORD
+from nnue.board.record import EXPECTED, EXPECTED_STEPS, NO_RESULT, NO_SCORE, RECORD
 from nnue.features.inputs import Inputs
 from nnue.features.walk import walk
 from nnue.kernels.cuda.launch import WARP, kernel
@@ -29,9 +29,9 @@ class Batch(NamedTuple):
     indices: Tensor
     """int32 [2, positions, slots]: our active features, then theirs, padded at the end with -1."""
     score: Tensor
-    """float32 [positions], in the data's units."""
+    """float32 [positions], or NaN where the data has none."""
     result: Tensor
-    """float32 [positions]: 1 for a win, 0.5 for a draw, 0 for a loss."""
+    """float32 [positions]: 1 for a win, 0.5 for a draw, 0 for a loss, or NaN."""
     bucket: Tensor
     """int64 [positions]: the layer stack and PSQT column."""
 
@@ -68,8 +68,11 @@ def _field(boards: Tensor, name: str) -> Tensor:
 
 
 def labels(boards: Tensor) -> tuple[Tensor, Tensor]:
-    """The `score` and `result` of boards, [..., 40]."""
-    return _field(boards, "score").view(torch.int16)[..., 0].float(), (_field(boards, "flags")[..., 0] >> 1) / 2
+    """The `score` and `result` of boards, [..., 40]. What is missing is NaN."""
+    score, flags = _field(boards, "score").view(torch.int16)[..., 0].float(), _field(boards, "flags")[..., 0]
+    code, expected = flags >> 1 & 3, _field(boards, "clock")[..., 0] / EXPECTED_STEPS
+    result = (code / 2).where(code != NO_RESULT + 1, expected.where(flags >= EXPECTED, torch.nan))
+    return score.where(score != NO_SCORE, torch.nan), result
 
 
 def count_men(boards: Tensor) -> Tensor:

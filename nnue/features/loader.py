@@ -22,7 +22,7 @@ _READ_POSITIONS = 1 << 19  # many batches travel to the device at once
 class Loader:
     """Filtered, shuffled batches of features.
 
-    `data` is a binpack file, folder or glob, a list of them, or a `DataConfig`. Each `for` loop over the loader is one
+    `data` is a data file, folder or glob, a list of them, or a `DataConfig`. Each `for` loop over the loader is one
     epoch in a new order, and its last batch may be short. The order depends only on the data's settings and `seed`.
 
     `features` names one set or several, whose rows then follow each other: halfkp, halfka_v2, halfka_v2_hm, threats18,
@@ -69,7 +69,7 @@ class Loader:
 
     def validation(self) -> Iterator[Batch]:
         """The held-out positions, always in the same order. No epoch has a position of their games."""
-        return self._batches(self._stream.survey.held_out)
+        return self._batches(self._stream.held_out)
 
     def _batches(self, records: np.ndarray) -> Iterator[Batch]:
         boards = as_boards(records).to(self.device)

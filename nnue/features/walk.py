@@ -100,6 +100,19 @@ def _walk(start: int, stop: int, records: np.ndarray, tables: Tables, indices: n
             rows[count:] = NO_ROW
 
 
+@jit
+def _count_buckets(records: np.ndarray, tables: Tables, counts: np.ndarray) -> None:
+    for record in records:
+        position = unpack(record)
+        counts[_look_up(tables, 0, position, position.turn)] += 1
+
+
+def count_buckets(records: np.ndarray, inputs: Inputs) -> np.ndarray:
+    counts = np.zeros(inputs.buckets, np.int64)
+    _count_buckets(records, inputs.tables, counts)
+    return counts
+
+
 def walk(records: np.ndarray, inputs: Inputs, threads: int = 1) -> tuple[np.ndarray, np.ndarray]:
     """The features and buckets of records whose positions are sound.
 

@@ -15,7 +15,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from nnue.data.stream import Place, Stream
+from nnue.data.stream import Stream
 from nnue.features.batch import as_boards
 from nnue.kernels.choice import find_device
 from nnue.training.callbacks import RunCallback
@@ -76,7 +76,8 @@ def _time_parts(step: FusedStep, boards: Tensor, settings: Tensor, seconds: floa
         return call
 
     kernels: Any = SimpleNamespace(**{name: noted(name, getattr(step.kernels, name)) for name in step.kernels.__all__})
-    step.kernels, step.upper_layers = kernels, noted("upper_layers", step.upper_layers)
+    step.kernels = step.forward.kernels = kernels
+    step.forward.upper_layers = noted("upper_layers", step.forward.upper_layers)
     step.expand = noted("features", step.expand)
     step(boards, settings)
 
@@ -101,7 +102,7 @@ class _StepTimer(RunCallback):
         device, size = module.device, module.config.run.batch_size
         steps = steps_by_call(module.config.run, device)
         self.gpu_memory_bytes = torch.cuda.max_memory_reserved() if device.type == "cuda" else 0
-        with closing(self.stream.read([steps * size], Place())) as reads:
+        with closing(self.stream.read([steps * size])) as reads:
             boards = as_boards(next(reads)[0]).unflatten(0, (steps, size)).to(device)
         settings = torch.tensor([module.schedule.advance(module.config) for _ in range(steps)], device=device)
         self.speed = steps * size / _seconds_by_call(partial(module.launch, boards, settings), device, 5 * self.seconds)
@@ -111,7 +112,7 @@ class _StepTimer(RunCallback):
 
 def _loader_speed(stream: Stream, size: int, seconds: float) -> float:
     """Over at least three windows, so that the one decoded ahead counts for little."""
-    with closing(stream.read(repeat(size), Place())) as reads:
+    with closing(stream.read(repeat(size))) as reads:
         next(reads)
         positions, started = 0, time.perf_counter()
         while positions < 3 * stream.config.shuffle_positions or time.perf_counter() - started < seconds:

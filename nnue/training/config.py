@@ -18,6 +18,8 @@ MOST_BATCH_SIZE = 1 << 20
 OPERATIONAL = frozenset(
     {
         "data.threads",
+        "data.cache",
+        "data.on_error",
         "run.dir",
         "run.device",
         "run.devices",

@@ -1,6 +1,6 @@
 """The stream as Lightning sees it. One of its batches is a run of many steps, since a call costs as much as a step."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple
 
@@ -8,7 +8,7 @@ import torch
 from lightning.pytorch import LightningDataModule
 from torch import Tensor
 
-from nnue.data.stream import Place, Stream
+from nnue.data.stream import Stream
 from nnue.errors import UserError
 from nnue.features.batch import as_boards
 from nnue.training.config import RunConfig
@@ -25,7 +25,7 @@ def steps_by_call(run: RunConfig, device: torch.device) -> int:
 
 class Call(NamedTuple):
     boards: Tensor  # uint8 [steps, batch size, 40]
-    place: Place  # in the stream, after these
+    place: Sequence[int]  # in the stream, after these
 
 
 class NnueData(LightningDataModule):
@@ -34,12 +34,12 @@ class NnueData(LightningDataModule):
         self.stream = stream
         self.run = run
         self.steps_by_call = steps_by_call(run, device)
-        self.place = Place()
+        self.place: Sequence[int] = ()
         """After what was handed to training, not after what was read ahead."""
         self.steps = 0
         self.failed = False
         """Whether reading raised. That happens between calls, so the run can still be saved."""
-        self._files = stream.sources.fingerprints()
+        self._files = stream.fingerprints()
         self._copying = torch.cuda.Stream(device) if device.type == "cuda" else None
         self._calls: Generator[Call, None, None] | None = None
 
@@ -67,11 +67,12 @@ class NnueData(LightningDataModule):
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         if state_dict["files"] != self._files:
+            names = ", ".join(name for source in self.stream.config.all_sources for name in source.files)
             raise UserError(
-                f"data.train: the files ({', '.join(self.stream.config.train)}) are not those that this run began "
-                "with; restore them, or choose another run.dir"
+                f"data.train: the files ({names}) are not those that this run began with; restore them, or choose "
+                "another run.dir"
             )
-        self.place, self.steps = Place(*state_dict["place"]), state_dict["steps"]
+        self.place, self.steps = state_dict["place"], state_dict["steps"]
 
     def _read(self) -> Generator[Call, None, None]:
         firsts = range(self.steps, self.run.steps, self.steps_by_call)

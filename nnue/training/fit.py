@@ -14,6 +14,7 @@ from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from nnue.data.filters import describe_drops
+from nnue.data.report import describe_files, log_notes
 from nnue.data.stream import Stream
 from nnue.errors import UserError, blamed
 from nnue.model.initialization import initialize
@@ -68,11 +69,15 @@ def build_module(config: Config, device: torch.device, resuming: bool) -> NnueMo
 
 
 def describe_data(stream: Stream) -> None:
-    files, survey = stream.sources.files, stream.survey
-    size, drops = sum(file.size for file in files), describe_drops(survey.counts)
-    log.info(f"Data: {len(files)} file(s), {size / 1e6:,.1f} MB. Of {survey.counts.sum():,} positions sampled: {drops}")
-    if len(survey.held_out):
-        log.info(f"Validation: {len(survey.held_out):,} positions of games that are never trained on")
+    for number, (_, files) in enumerate(stream.sources):
+        size = sum(file.path.stat().st_size for file in files)
+        share = f", {stream.shares[number]:.1%} of the positions" if len(stream.shares) > 1 else ""
+        log.info(f"Data: {' and '.join(describe_files(files))}, {size / 1e6:,.1f} MB{share}")
+    log.info(f"The net learns a pawn as {stream.units_per_pawn:g}; data.units_per_pawn says what the files hold")
+    log_notes(stream.files)
+    log.info(f"Of {stream.surveyed.sum():,} positions sampled: {describe_drops(stream.surveyed)}")
+    if len(stream.held_out):
+        log.info(f"Validation: {len(stream.held_out):,} positions that are never trained on")
     elif stream.config.validation_share:
         log.info("Validation: none, as the data has too few games")
     else:
@@ -92,7 +97,7 @@ def fit(
     """Train until the run ends, `seconds` have been timed, or a signal asks to stop. Events go to `folder`."""
     for name in ("lightning", "lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
-    callbacks = [Lifetime(seconds), Validation(data.stream.survey.held_out), Curves()]
+    callbacks = [Lifetime(seconds), Validation(data.stream.held_out), Curves(data.stream)]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")  # advice on its own loaders, optimizers and loops
         trainer = Trainer(

@@ -92,7 +92,7 @@ def known_key(name: str, where: str) -> str:
     if pattern(key) in _TYPES:
         return key
     if collection:
-        inside = [known.rsplit(".", 1)[1] for known in KEYS if known.startswith(collection + ".")]
+        inside = [split_item(known)[2][1:] for known in KEYS if known.startswith(collection + ".")]
         raise UserError(f"{where}unknown key {name}; {suggestion(rest[1:], inside)}")
     same_ending = [known for known in KEYS if known.endswith("." + key.rsplit(".", 1)[-1])]
     hint = f"did you mean {min(same_ending, key=len)}?" if same_ending else suggestion(key, _TYPES, "see --help")

@@ -58,11 +58,12 @@ class Loss:
         """[steps, `Targets`, positions] for boards [steps, positions, 40]."""
         config, (score, result) = self.config, labels(boards)
         step = StepSettings(*settings.T[:SETTINGS_SIZE, :, None])
-        scored, score_weight = self._scored[score.long()], torch.as_tensor(step.score_weight)
+        scored = result.where(score.isnan(), self._scored[score.nan_to_num().long()])  # each stands in for the other
+        score_weight = torch.as_tensor(step.score_weight)
         if config.lambda_jitter:
             places = torch.as_tensor(step.jitter_offset).long() + torch.arange(score.shape[1], device=score.device)
             score_weight = score_weight + step.jitter * self._noise[places % NOISE_OFFSETS]
-        target = result.lerp(scored, score_weight.clamp(0, 1))
+        target = scored.where(result.isnan(), result).lerp(scored, score_weight.clamp(0, 1))
 
         weight, exponent = torch.full_like(target, 1 / target.shape[1]), torch.full_like(target, config.exponent)
         if config.weight_boost:
@@ -87,7 +88,8 @@ class Loss:
             error = win_rate(units, *self._of_output) - target
             losses = error.abs() ** exponent * (1 + config.asymmetry * (error > 0))
         if logits is not None and config.cross_entropy:
-            losses = losses - config.cross_entropy * logits.log_softmax(1).gather(1, (2 * result).long()[:, None])[:, 0]
+            happened = 2 * result[:, None] == torch.arange(3, device=result.device)  # nothing, without a result
+            losses = losses - config.cross_entropy * (logits.log_softmax(1) * happened).sum(1)
         return (weight * losses).sum()
 
     def cuda_constants(self) -> dict[str, float]:

@@ -107,7 +107,10 @@ class NnueModule(LightningModule):
         (loss, positions), self._running = self._running, None
         self.progress.train_loss = loss.read()
         if not math.isfinite(self.progress.train_loss):
-            raise UserError(f"the loss is not finite at step {self.progress.steps}; lower optimizer.learning_rate")
+            hint = ", or let loss.function allow for a score or result of NaN" * bool(self.loss.users)
+            raise UserError(
+                f"the loss is not finite at step {self.progress.steps}; lower optimizer.learning_rate{hint}"
+            )
         if self._clock is not None:
             now = time.perf_counter()
             self.progress.timed_positions += positions

@@ -7,6 +7,9 @@ from lightning.pytorch import LightningModule, Trainer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
+from nnue.data.filters import FATES
+from nnue.data.report import losses
+from nnue.data.stream import Stream
 from nnue.training.callbacks import RunCallback
 from nnue.training.module import NnueModule
 from nnue.training.schedule import learning_rate, score_weight
@@ -61,6 +64,9 @@ class ProgressDisplay(RunCallback):
 class Curves(RunCallback):
     """TensorBoard's training curves, against the true step. Each loss is the mean since the point before."""
 
+    def __init__(self, stream: Stream) -> None:
+        self.stream = stream
+
     def started(self, module: NnueModule) -> None:
         self._logged_at, self._logged_steps = time.monotonic(), module.progress.steps
         self._losses: list[float] = []
@@ -78,6 +84,9 @@ class Curves(RunCallback):
             "train/lambda": min(max(score_weight(config, progress.steps - 1), 0), 1),
             "train/positions_per_second": progress.positions_per_second,
         }
+        counts = self.stream.counts
+        metrics |= {f"data/{name}": count / counts.sum() for name, count in zip(FATES, counts, strict=True) if count}
+        metrics |= {f"data/{name}": count for name, count in losses(self.stream.files).items()}
         for logger in module.loggers:
             logger.log_metrics(metrics, progress.steps)
         self.started(module)

@@ -5,6 +5,8 @@ import logging
 from math import isclose
 from typing import Any
 
+from nnue.data.filters import describe_drops
+from nnue.data.report import log_losses, losses
 from nnue.data.stream import Stream
 from nnue.errors import UserError
 from nnue.files import write_atomically
@@ -72,11 +74,13 @@ def train(config: Config, stream: Stream, folder: RunFolder) -> bool:
             callbacks = [ProgressDisplay(), Saving(folder.checkpoint, config.run.checkpoint_seconds)]
             fit(module, data, device, folder.path, callbacks, folder.checkpoint if progress.steps else None)
             progress = module.progress
+            log.info(f"Of {stream.counts.sum():,} positions read: {describe_drops(stream.counts)}")
+            log_losses(stream.files)
         if progress.steps < config.run.steps:
             log.info("Stopped and saved after %s positions. The same command resumes.", f"{progress.positions:,}")
             return False
         export_net(read_net(folder.checkpoint), net, folder.checkpoint, config.export.evaluator)
         with write_atomically(folder.summary) as file:
-            file.write(json.dumps(_summary(progress), indent=2).encode() + b"\n")
+            file.write(json.dumps(_summary(progress) | {"skipped": losses(stream.files)}, indent=2).encode() + b"\n")
         log.info("Wrote %s", net)
         return True

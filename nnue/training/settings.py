@@ -11,6 +11,7 @@ from typing import Any, get_origin
 
 import yaml
 
+from nnue.data.config import STOCKFISH_PAWN
 from nnue.errors import UserError, suggestion
 from nnue.files import SHIPPED, read_text
 from nnue.model.config import CUSTOM
@@ -22,6 +23,7 @@ Settings = dict[str, Any]
 
 _MOST_CONFIG_BYTES = 1 << 20
 _MOST_ITEMS = 1000
+_BARE_ITEMS = {"export.fields": ".tensor", "data.sources": ".files"}  # the key that an item's plain value is for
 _MOST_VALUES = 10_000  # in a list of lists, which YAML's aliases could make huge
 _PASTED_SPACES = re.compile(r"(^|:)[ \xa0]+", re.MULTILINE)  # web pages indent with non-breaking ones
 _NULL = "tag:yaml.org,2002:null"
@@ -58,8 +60,8 @@ def _items(collection: str, node: yaml.Node, path: Path) -> Iterator[tuple[str, 
         key = known_key(f"{collection}.{name}", where)
         if not split_item(key)[2]:
             yield key, place, where
-        if collection == "export.fields" and isinstance(item, yaml.ScalarNode) and not split_item(key)[2]:
-            key += ".tensor"
+        if collection in _BARE_ITEMS and isinstance(item, yaml.ScalarNode) and not split_item(key)[2]:
+            key += _BARE_ITEMS[collection]
         yield from _settings(key, item, where, path)
 
 
@@ -170,6 +172,13 @@ def build_config(settings: Mapping[str, Any]) -> Config:
     for (key, value), defaults in IMPLIED.items():
         if str(settings.get(key)).strip().lower() == value:
             settings = defaults | settings
+    if str(settings.get("model.net")).strip().lower() != CUSTOM:
+        settings.setdefault("data.net_units_per_pawn", STOCKFISH_PAWN)
+    for source in {split_item(key)[1] for key in settings if key.startswith("data.sources.")}:
+        for key in [
+            key for key in settings if key.startswith("data.") and key.replace("data.", "data.sources.N.", 1) in KEYS
+        ]:
+            settings.setdefault(key.replace("data.", f"data.sources.{source}.", 1), settings[key])
     return _build(settings, Config, "")
 
 

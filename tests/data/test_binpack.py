@@ -8,9 +8,8 @@ import pytest
 from nnue.board.fen import board_record, encode_move
 from nnue.board.record import RECORD
 from nnue.data.formats.binpack import reader
-from nnue.data.formats.binpack.reader import BinpackFile
 from nnue.errors import UserError
-from tests.support.games import SAMPLE, random_game, read_binpack, to_board, to_records, write_binpack
+from tests.support.games import SAMPLE, open_file, random_game, read_binpack, to_board, to_records, write_binpack
 
 TURNS = [turn for seed in range(60) for turn in random_game(seed)]
 
@@ -95,11 +94,6 @@ START = stem(chess.STARTING_FEN)
 E2E4 = chess.E2 << 8 | chess.E4 << 2
 PINNED = "4k3/4r3/8/8/8/8/4B3/4K3 w - - 0 1"
 DAMAGED = {
-    "is empty": b"",
-    "does not start with BINP": b"fen 8/8/8/8",
-    "Git LFS pointer": b"version https://git-lfs.github.com/spec/v1\n",
-    "web page": b"<!DOCTYPE html>",
-    "zstd": b"\x28\xb5\x2f\xfd" + bytes(50),
     "cut off: the chunk at byte 0 needs 42 bytes and 30 remain": chunk(START)[:30],
     "cut off: the chunk at byte 42": chunk(START) + chunk(START)[:6],
     "no chunk header .* at byte 42": chunk(START) + b"BINQ" + chunk(START)[4:] + chunk(START),
@@ -114,7 +108,7 @@ DAMAGED = {
     "result that is no win": chunk(stem(chess.STARTING_FEN, result_code=3)),
     "byte 8 holds an illegal move": chunk(stem(chess.STARTING_FEN, E2E4 + 32, followers=1, bits=bytes(4))),
     "holds an illegal move": chunk(stem(PINNED, chess.E2 << 8 | chess.D3 << 2, followers=1, bits=bytes(4))),
-    "more than 16 bits": chunk(stem(chess.STARTING_FEN, E2E4, followers=1, bits=b"\x07\xff\xff\xff")),
+    "a score that can't be read": chunk(stem(chess.STARTING_FEN, E2E4, followers=1, bits=b"\x07\xff\xff\xff")),
 }
 
 
@@ -129,7 +123,7 @@ def test_damage_is_named(tmp_path, message):
 def test_an_unfinished_download_is_refused_on_opening(tmp_path, tail):
     (tmp_path / "cut.binpack").write_bytes(tail(SAMPLE.read_bytes() * 3))
     with pytest.raises(UserError, match="cut off"):
-        BinpackFile(tmp_path / "cut.binpack")
+        open_file(tmp_path / "cut.binpack")
 
 
 def test_random_damage_gives_an_error_or_sound_positions(tmp_path):

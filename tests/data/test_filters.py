@@ -1,12 +1,13 @@
 import math
 
+import chess
 import numpy as np
 import pytest
 
-from nnue.board.record import NO_SCORE
+from nnue.board.record import NO_PLY, NO_SCORE
 from nnue.data.config import DataConfig, FilterConfig
 from nnue.data.filters import FATES, prepare_filters, select, wanted_by_men
-from nnue.data.stream import Place, Stream
+from nnue.data.stream import Stream
 from tests.support.games import SAMPLE, random_game, read_binpack, to_board, to_records
 
 
@@ -91,7 +92,7 @@ def test_piece_counts_take_the_splines_shape():
     weights = [0, 0.4, 1, 1, 0.75]
     assert wanted_by_men(weights)[[4, 12, 20, 28]] == pytest.approx([0.188, 0.725, 1.053, 0.891], abs=1e-3)
     config = DataConfig(train=[str(SAMPLE)], filters=FilterConfig(piece_count_weights=weights))
-    ((records, _),) = Stream(config, 0).read([300_000], Place())
+    ((records, _),) = Stream(config, 0).read([300_000])
     counts = np.bincount(np.bitwise_count(records["type0"] | records["type1"] | records["type2"]))
     assert (counts / counts[16])[4:31] == pytest.approx(wanted_by_men(weights)[4:31], abs=0.08)
 
@@ -110,3 +111,59 @@ def test_nnue_pytorchs_defaults_keep_what_they_keep_there(shared_data):
 
     shares = [share(), share(**soft), share(**soft, piece_count_weights=[0, 0.4, 1, 1, 0.75])]
     assert shares == pytest.approx([0.452, 0.418, 0.075], abs=0.001)
+
+
+TURNS = [(b, move, score % 4001 - 2000, r) for seed in range(30) for b, move, score, r in random_game(seed)]
+VALUES = [0, 100, 300, 300, 500, 900, 0]
+
+
+def test_viriformats_filters():
+    def passes(board, move, score, result):
+        tactical = board.is_capture(move) or move.promotion
+        wrong = abs(score) > 900 if result == 0 else result * score < -900
+        early = board.ply() < 16 or len(board.piece_map()) < 8
+        return not (early or abs(score) >= 1800 or tactical or board.is_check() or board.is_castling(move) or wrong)
+
+    options = {"min_ply": 16, "max_score": 1800, "min_men": 8, "tactical": True, "castling": True}
+    kept, counts = run(to_records(TURNS), placeholder_zero=False, max_score_error=900, **options)
+    assert np.array_equal(kept, to_records([turn for turn in TURNS if passes(*turn)]))
+    assert all(counts[name] for name in ("piece count", "tactical", "large score", "score against result"))
+
+
+def exchange(board, origin, target):
+    """What the man on `origin` wins by taking, if both sides then take with their least man for as long as it pays."""
+    won, colour = VALUES[board.piece_type_at(target)], board.color_at(origin)
+    board = board.copy()
+    board.set_piece_at(target, board.remove_piece_at(origin))
+    takers = sorted(board.attackers(not colour, target), key=board.piece_type_at)
+    if board.piece_type_at(target) == chess.KING:
+        return -(10**6) if takers else won
+    return won - max(0, exchange(board, takers[0], target)) if takers else won
+
+
+@pytest.mark.parametrize("least", [0, 1, 300, -250])
+def test_static_exchange(sample_records, least):
+    records = sample_records[::97].copy()
+    moves = [(to_board(record), int(record["move"]) >> 8 & 63, int(record["move"]) >> 2 & 63) for record in records]
+    takes = [board.color_at(target) == (not board.turn) for board, _, target in moves]
+    kept = [not taking or exchange(*move) < least for taking, move in zip(takes, moves, strict=True)]
+    assert 5 < sum(kept) - takes.count(False) < sum(takes)
+    assert np.array_equal(run(records, min_exchange=least, check=False, placeholder_zero=False)[0], records[kept])
+
+
+def test_viriformats_chances(sample_records):
+    records = run(sample_records[:1].repeat(200_000), capture=False)[0]
+    records["score"], records["flags"] = 150, records["flags"] & 1 | 4  # a win
+    m = min(sum(VALUES[man.piece_type] for man in to_board(records[0]).piece_map().values()) / 100, 78) / 58
+    a = 6.87155862 * m**3 - 39.65226391 * m**2 + 90.68460352 * m + 170.66996364
+    b = 1.5 * (-7.19890710 * m**3 + 56.13947185 * m**2 - 139.91091183 * m + 182.81007427)
+    kept = run(records, capture=False, win_rate_by_material=True, skip_by_men=[0] * 20 + [0.25] * 13)[0]
+    assert len(kept) / len(records) == pytest.approx(0.75 / (1 + math.exp((a - 150) / b)), abs=0.005)
+
+
+def test_filters_pass_over_what_a_format_lacks():
+    records = to_records(
+        [(board, None, 300 * (n % 2), 1) for n, (board, *_) in enumerate(TURNS) if not board.is_check()]
+    )
+    records["flags"] |= NO_PLY
+    assert run(records, min_ply=999, soft_plies=[999], soft_ply_keep=[0.1])[1]["kept"] == len(records)

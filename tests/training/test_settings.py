@@ -81,6 +81,16 @@ def test_shipped_configs_load_by_name_from_any_folder(monkeypatch, tmp_path, nam
     assert build_config(read_settings(find_config(name)[1])).model.net == name.replace("quickstart", "stockfish-15.1")
 
 
+def test_a_source_inherits_from_the_data_section(tmp_path):
+    text = "data:\n  view: white\n  filters: {min_ply: 9, check: false}\n  sources:\n    - a.vf\n"
+    config = build_config(read(tmp_path, text + "    - {files: b.vf, weight: 2, filters: {check: true}}\n"))
+    first, second = config.data.all_sources
+    assert (first.files, first.view, first.filters.min_ply, first.filters.check) == (["a.vf"], "white", 9, False)
+    assert (second.weight, second.filters.min_ply, second.filters.check) == (2, 9, True)
+    RunFolder(tmp_path).write_config(config)
+    assert build_config(read_settings(tmp_path / "config.yaml")) == config
+
+
 def test_the_recipe_loads():
     config = build_config(read_settings(find_config("recipes/stockfish-19")[1]))
     assert (config.run.steps, config.data.filters.soft_plies[2], config.optimizer.shared_dense_decay) == (

@@ -13,13 +13,14 @@ __device__ inline WithSlope position_loss(float prediction, float target, float 
     return {power * fabsf(error), error ? exponent * copysignf(power, error) * error_slope : 0.f};
 }
 
-// Of the softmax against a result of 0, 0.5 or 1, times `weight`. Adds its gradient to the logits.
+// Of the softmax against a result of 0, 0.5 or 1, times `weight`; nothing for any other. Adds its gradient to the logits.
 __device__ inline float cross_entropy(float weight, float result, Values<float, 1>& loss, Values<float, 1>& draw,
                                       Values<float, 1>& win) {
     Values<float, 1>* logits[] = {&loss, &draw, &win};
     const float top = fmaxf(fmaxf(loss.value[0], draw.value[0]), win.value[0]);
     const float total = top + logf(expf(loss.value[0] - top) + expf(draw.value[0] - top) + expf(win.value[0] - top));
     float entropy = total;
+    weight *= result == 0 || result == 0.5f || result == 1;
 #pragma unroll
     for (int k = 0; k < 3; ++k) {
         const float happened = 2 * result == k;

@@ -37,7 +37,7 @@ def choose_step(
             *parts, sparse_linear.sum_rows
         ), f"{kernels.name} sparse layer and plain PyTorch, because {reason}"
     step, line = FusedStep(*parts, kernels.module), f"fused {kernels.name}, because {kernels.reason}"
-    if expand.use_cuda and isinstance(step.upper_layers, AutogradUpperLayers):
+    if expand.use_cuda and isinstance(step.forward.upper_layers, AutogradUpperLayers):
         line += (
             f"; the upper layers are plain PyTorch, because {'of loss.function' if loss.users else 'they are large'}"
         )

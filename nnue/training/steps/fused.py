@@ -9,19 +9,14 @@ import torch
 from torch import Tensor
 
 from nnue.features.batch import Expander, Features
-from nnue.kernels.cuda.launch import round_up
-from nnue.kernels.shapes import NO_PRODUCT, PAIRS, SQUARE, Activation, Buckets, RowSums
-from nnue.model.cuda_head import fits_one_kernel
+from nnue.kernels.shapes import Buckets, RowSums
 from nnue.model.description import ACCUMULATOR_BIAS
 from nnue.model.network import Network, RawOutputs
 from nnue.training.loss import Loss
 from nnue.training.optimizer import Optimizer
 from nnue.training.steps.base import Step
+from nnue.training.steps.forward import Forward
 from nnue.training.steps.streams import SideStream
-from nnue.training.steps.upper_layers import AutogradUpperLayers, FusedUpperLayers, UpperResult
-
-_ROW_ALIGNMENT = 64  # elements: a sample's gradient starts on a cache line
-_PRODUCTS = {"none": NO_PRODUCT, "square": SQUARE, "pairs": PAIRS}
 
 
 class _Prepared(NamedTuple):
@@ -30,13 +25,6 @@ class _Prepared(NamedTuple):
     features: Features
     buckets: Buckets
     entries: object  # for the kernels' `sum_by_row`
-
-
-class _Forward(NamedTuple):
-    clamped: Tensor  # [2 * positions, width]
-    first_weight: Tensor  # [buckets, outputs, inputs]
-    upper: UpperResult
-    gradient: Tensor  # [2 * positions, width + PSQT columns]; so far only the latter are written
 
 
 class _Gradients(NamedTuple):
@@ -53,24 +41,14 @@ class FusedStep(Step):
         self, network: Network, optimizer: Optimizer, loss: Loss, expand: Expander, kernels: ModuleType
     ) -> None:
         super().__init__(network, optimizer, loss, expand)
-        description, device = network.description, expand.device
-        transformer = description.transformer
+        description, transformer = network.description, network.description.transformer
         self.description = description
         self.kernels = kernels
-        self.activation = Activation(transformer.ceiling, _PRODUCTS[transformer.product], transformer.shift)
-        self.gradient_type = kernels.gradient_type(device)
-        self._first_weight = description.layers[0].weight
+        self.forward = Forward(description, network.quantization.export(), loss, expand, kernels)
+        self._integers, self._first_weight = self.forward.integers, description.layers[0].weight
         self._spans = [rows for _, rows in description.inputs.spans]
-
-        self._integers = network.quantization.export()
-        self._table = self._join(description.weight_names, torch.int16)
-        self._psqt_table = self._join(description.psqt_names, torch.int32) if description.psqt_names else None
-        self._psqt_start = round_up(transformer.width, 8)
         self._penalty = loss.config.sparsity / (transformer.size * transformer.output_scale)
-        fusable = expand.use_cuda and fits_one_kernel(description) and not loss.users
-        upper_layers = FusedUpperLayers if fusable else AutogradUpperLayers
-        self.upper_layers = upper_layers(description, loss, self._integers)
-        self._preparing, self._small_work = SideStream(device), SideStream(device)
+        self._preparing, self._small_work = SideStream(expand.device), self.forward.side_stream
 
     def __call__(self, boards: Tensor, settings: Tensor) -> Tensor:
         with self._preparing.fork():  # as all later ones are, which then reuse its memory
@@ -89,8 +67,7 @@ class FusedStep(Step):
         return torch.stack(losses)
 
     def judge(self, features: Features, targets: Tensor) -> tuple[RawOutputs, Tensor]:
-        buckets = self.kernels.group_by_bucket(features.bucket, self.description.inputs.buckets)
-        upper = self._forward(features, buckets, targets).upper
+        upper = self.forward(features, targets).upper
         return upper.outputs, upper.finish()[0]
 
     def integers(self) -> dict[str, Tensor]:
@@ -100,40 +77,20 @@ class FusedStep(Step):
         for name, exported in self.network.quantization.export().items():
             self._integers[name].copy_(exported)
 
-    def _join(self, names: list[str], dtype: torch.dtype) -> Tensor:
-        """The sets' tensors as one table, of which each then is a part."""
-        table = torch.cat([self._integers[name].to(dtype) for name in names])
-        self._integers |= {name: table[rows] for name, rows in zip(names, self._spans, strict=True)}
-        return table
-
     def _prepare(self, boards: Tensor) -> _Prepared:
         features, inputs = self.expand(boards), self.description.inputs
         buckets = self.kernels.group_by_bucket(features.bucket, inputs.buckets)
-        entries = self.kernels.sort_entries(features.indices.flatten(0, 1), None, inputs.rows, self.gradient_type, True)
+        entries = self.kernels.sort_entries(
+            features.indices.flatten(0, 1), None, inputs.rows, self.forward.gradient_type, True
+        )
         return _Prepared(features, buckets, entries)
-
-    def _forward(self, features: Features, buckets: Buckets, targets: Tensor) -> _Forward:
-        kernels, indices, psqt_table = self.kernels, features.indices.flatten(0, 1), self._psqt_table
-        with self._small_work.fork():
-            psqt_sums = None if psqt_table is None else kernels.sum_rows(psqt_table, indices, None, None, True)
-        clamped = kernels.accumulate(self._table, indices, self._integers[ACCUMULATOR_BIAS][0], self.activation.ceiling)
-        first_weight = self._integers[self._first_weight].expand(self.description.inputs.buckets, -1, -1).contiguous()
-        products = kernels.first_layer_forward(clamped, first_weight, buckets, self.activation)
-        self._small_work.join()
-
-        # The PSQT's gradient rides along as extra columns, so that one backward pass serves both tables.
-        start = self._psqt_start
-        columns = start if psqt_table is None else start + round_up(psqt_table.shape[1], 8)
-        padded = clamped.new_empty(len(indices), round_up(columns, _ROW_ALIGNMENT), dtype=self.gradient_type)
-        upper = self.upper_layers(products, psqt_sums, targets, buckets, padded[:, start:columns])
-        return _Forward(clamped, first_weight, upper, padded[:, :columns])
 
     def _gradients(self, prepared: _Prepared, targets: Tensor) -> _Gradients:
         features, buckets, entries = prepared
-        clamped, first_weight, upper, gradient = self._forward(features, buckets, targets)
+        clamped, first_weight, upper, gradient = self.forward(features, targets, buckets)
         penalty = self._penalty / len(features.bucket)
         first_gradient = self.kernels.first_layer_backward(
-            clamped, first_weight, buckets, self.activation, upper.product_gradient, gradient, penalty
+            clamped, first_weight, buckets, self.forward.activation, upper.product_gradient, gradient, penalty
         )
         with self._small_work.fork():
             loss, dense = upper.finish()
@@ -142,8 +99,8 @@ class FusedStep(Step):
                 for name, each in {**dense, self._first_weight: first_gradient()}.items()
             }
 
-        sums, description, width = self.kernels.sum_by_row(entries, gradient), self.description, self._table.shape[1]
-        weights, psqt = slice(width), slice(self._psqt_start, self._psqt_start + description.inputs.buckets)
+        sums, description, start = self.kernels.sum_by_row(entries, gradient), self.description, self.forward.psqt_start
+        weights, psqt = slice(description.transformer.width), slice(start, start + description.inputs.buckets)
         small[ACCUMULATOR_BIAS] = sums.part(slice(description.inputs.rows, None), weights)
         small |= {name: sums.part(rows, psqt) for name, rows in zip(description.psqt_names, self._spans, strict=False)}
         large = {

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from nnue.board.bits import EMPTY, ONE, as_int, bit, load_big_endian, lowest_square, mix, nth_square, popcount
+from nnue.board.bits import EMPTY, ONE, as_int, bit, load_big_endian, lowest_square, nth_square, popcount
+from nnue.board.moves import resets_clock
 from nnue.board.position import (
     BLACK,
-    FLAWS,
     KING,
     MOST_MEN,
+    NO_MEN,
     PAWN,
     ROOK,
     SOUND,
@@ -16,16 +17,15 @@ from nnue.board.position import (
     Position,
     flaw,
     in_check,
-    is_capture,
     men,
     move_parts,
     occupied,
-    piece_type,
     play,
     put,
     with_state,
 )
 from nnue.board.record import continues_game, pack
+from nnue.data.damage import BAD_EN_PASSANT, BAD_RESULT, BAD_SCORE, CUT_OFF, ILLEGAL_MOVE
 from nnue.data.formats.binpack.chain import (
     BLACK_KING_TO_MOVE,
     MOST_PLY,
@@ -41,26 +41,17 @@ from nnue.data.formats.binpack.chain import (
     to_signed,
     wrap_int16,
 )
+from nnue.data.games import mark_game, with_move, with_position
 from nnue.jit import inline, jit
 
 SLACK_BYTES = 16
 """How far past `size` the decoder may read."""
 
-BAD_EN_PASSANT, BAD_RESULT, ILLEGAL_MOVE, BAD_SCORE, CUT_OFF = range(len(FLAWS) + 1, len(FLAWS) + 6)
-DAMAGE = {
-    **{code: f"starts from an impossible position: {reason}" for code, reason in FLAWS.items()},
-    BAD_EN_PASSANT: "starts from an impossible position: no move can have left its en-passant pawn",
-    BAD_RESULT: "has a result that is no win, draw or loss",
-    ILLEGAL_MOVE: "holds an illegal move",
-    BAD_SCORE: "holds a score of more than 16 bits",
-    CUT_OFF: "runs past the end of its chunk",
-}
-
 
 @inline
 def _stem_position(data: np.ndarray, at: int) -> tuple[Position, int]:
     """The stem's position, and `SOUND` or its damage."""
-    position = Position(EMPTY, EMPTY, EMPTY, EMPTY, EMPTY, EMPTY, WHITE)
+    position = NO_MEN
     squares = load_big_endian(data, at)
     if popcount(squares) > MOST_MEN:
         return position, TOO_MANY_MEN
@@ -117,13 +108,6 @@ def _follower(position: Position, bits: np.uint64) -> tuple[int, int, int, int]:
     return move, nibbles & (1 << 4 * groups) - 1, man_bits + move_bits + 5 * groups, damage
 
 
-@inline
-def _mark_game(games: np.ndarray, start: int, stop: int, game: np.uint64) -> None:
-    hashed = np.uint32(mix(game) >> np.uint64(32))
-    for index in range(start, stop):
-        games[np.uint64(index)] = hashed
-
-
 @jit
 def decode_chains(
     data: np.ndarray, at: int, stop: int, size: int, records: np.ndarray, games: np.ndarray
@@ -132,51 +116,45 @@ def decode_chains(
 
     `games` gets, for each record, a hash of its game's first position and moves. A game is one chain, or several where
     positions were left out of it. Returns the number of records, the start of the first chain that was not decoded,
-    and `SOUND` or that chain's key in `DAMAGE`.
+    and `SOUND` or that chain's key in `PROBLEMS`.
     """
-    count, game_start, game = 0, 0, EMPTY
+    count, game_start, game, damage = 0, 0, EMPTY, SOUND
     while at < stop:
-        if at + STEM_BYTES > size:
-            return count, at, CUT_OFF
-        position, damage = _stem_position(data, at)
+        position, damage = _stem_position(data, at) if at + STEM_BYTES <= size else (NO_MEN, CUT_OFF)
         if damage != SOUND:
-            return count, at, damage
+            break
         fields = as_int(load_big_endian(data, at + 24))
         move, score = fields >> 48 & 0xFFFF, to_signed(fields >> 32 & 0xFFFF)
         result, ply, clock = to_signed(fields >> 30 & 3), fields >> 16 & MOST_PLY, fields & 0xFFFF
         followers = as_int(load_big_endian(data, at + 26)) & 0xFFFF
         if result < -1:
-            return count, at, BAD_RESULT
-        if followers and move_index(position, move_choices(position, move_parts(move)[1]), move) < 0:
-            return count, at, ILLEGAL_MOVE
+            damage = BAD_RESULT
+        elif followers and move_index(position, move_choices(position, move_parts(move)[1]), move) < 0:
+            damage = ILLEGAL_MOVE
         end = count + 1 + followers
-        if end > len(records):
+        if damage != SOUND or end > len(records):
             break
         pack(records[count], position, score, move, ply, clock, result)
         if count and not continues_game(records[count - 1], records[count]):
-            _mark_game(games, game_start, count, game)
+            mark_game(games, game_start, count, game)
             game_start, game = count, EMPTY
-        game = mix(mix(mix(mix(game + position.black) ^ position.type0) ^ position.type1) ^ position.type2) + np.uint64(
-            move
-        )
-        cursor = 8 * (at + STEM_BYTES)
+        game, cursor = with_position(game, position, move), 8 * (at + STEM_BYTES)
         for index in range(count + 1, end):
-            resets_clock = is_capture(position, move) | (piece_type(position, move_parts(move)[1]) == PAWN)
-            playable = can_be_played(position, move)
+            clock, playable = 0 if resets_clock(position, move) else clock + 1, can_be_played(position, move)
             position = play(position, move)
             if not playable or in_check(position, position.turn ^ 1):
-                return count, at, ILLEGAL_MOVE
+                damage = ILLEGAL_MOVE
+                break
             bits = load_big_endian(data, cursor >> 3) << np.uint64(cursor & 7)
             move, zigzag, used, damage = _follower(position, bits)
             cursor += used
-            if cursor > 8 * size:
-                return count, at, CUT_OFF
+            damage = CUT_OFF if cursor > 8 * size else damage
             if damage != SOUND:
-                return count, at, damage
-            score = wrap_int16(to_signed(zigzag) - score)
-            ply, result, clock = ply + 1, -result, 0 if resets_clock else clock + 1
-            game = game * np.uint64(0x9E3779B97F4A7C15) + np.uint64(move)
+                break
+            score, ply, result, game = wrap_int16(to_signed(zigzag) - score), ply + 1, -result, with_move(game, move)
             pack(records[np.uint64(index)], position, score, move, ply, clock, result)
+        if damage != SOUND:
+            break
         count, at = end, cursor + 7 >> 3
-    _mark_game(games, game_start, count, game)
-    return count, at, SOUND
+    mark_game(games, game_start, count, game)
+    return count, at, damage

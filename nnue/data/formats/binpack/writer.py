@@ -1,12 +1,31 @@
 """Records to a binpack file."""
 
-from typing import BinaryIO
-
 import numpy as np
 
-from nnue.board.bits import ONE, as_int, bit, bit_at, count_below, lowest_square, popcount
-from nnue.board.position import KING, Position, men, move_parts, occupied, piece_type, play
-from nnue.board.record import result_of, unpack
+from nnue.board.bits import (
+    EMPTY,
+    ONE,
+    as_int,
+    bit,
+    bit_at,
+    count_below,
+    lowest_square,
+    only_if,
+    popcount,
+    store,
+    swap_bytes,
+)
+from nnue.board.position import (
+    CASTLING,
+    KING,
+    king_square,
+    men,
+    move_parts,
+    occupied,
+    piece_type,
+    with_state,
+)
+from nnue.board.record import NO_RESULT, RECORD, pack, result_of, unpack
 from nnue.data.formats.binpack.chain import (
     BLACK_KING_TO_MOVE,
     MAGIC,
@@ -24,25 +43,43 @@ from nnue.data.formats.binpack.chain import (
     to_zigzag,
     wrap_int16,
 )
+from nnue.data.games import follows
 from nnue.jit import inline, jit
 
 CHUNK_BYTES = 1 << 20
 """A chunk is closed at the first end of a chain from here on, as Stockfish does."""
 
 
+_CORNERS = np.uint64(0x8100000000000081)
+
+
 @inline
 def _put_bits(data: np.ndarray, cursor: int, value: int, width: int) -> int:
-    """Write into zeroed `data`, most significant bit first, and return the new cursor."""
-    for place in range(width):
-        data[cursor + place >> 3] |= (value >> width - 1 - place & 1) << 7 - (cursor + place & 7)
+    """Write up to 32 bits into zeroed `data`, most significant first, and return the new cursor."""
+    aligned = value << 40 - width - (cursor & 7)
+    for byte in range((cursor & 7) + width + 7 >> 3):
+        data[np.uint64((cursor >> 3) + byte)] |= aligned >> 32 - 8 * byte & 255
     return cursor + width
+
+
+@inline
+def _storable(record: np.void, stored: np.void) -> None:
+    """Without Chess960's rights and castling, and with a draw for a missing result."""
+    position, move, result = unpack(record), as_int(record["move"]), result_of(record)
+    castling = EMPTY
+    for colour in range(2):
+        at_home = king_square(position, colour) == 56 * colour + 4
+        castling |= only_if(at_home, position.castling & _CORNERS & men(position, colour))
+    move = 0 if move >> 14 == CASTLING and not bit(move_parts(move)[2]) & castling else move
+    position, clock = with_state(position, castling, position.en_passant, position.turn), as_int(record["clock"])
+    pack(stored, position, as_int(record["score"]), move, as_int(record["ply"]), clock, result * (result != NO_RESULT))
 
 
 @inline
 def _put_stem(data: np.ndarray, at: int, record: np.void) -> None:
     position = unpack(record)
     squares = occupied(position)
-    _put_bits(data, 8 * at, as_int(squares), 64)
+    store(data, at, as_int(swap_bytes(squares)), 8)
     for man in range(popcount(squares)):
         square = lowest_square(squares)
         squares &= squares - ONE
@@ -57,73 +94,53 @@ def _put_stem(data: np.ndarray, at: int, record: np.void) -> None:
         data[at + 8 + (man >> 1)] |= code << 4 * (man & 1)
     fields = as_int(record["move"]) << 48 | to_zigzag(as_int(record["score"])) << 32
     fields |= to_zigzag(result_of(record)) << 30 | min(as_int(record["ply"]), MOST_PLY) << 16 | record["clock"]
-    _put_bits(data, 8 * (at + 24), fields, 64)
+    store(data, at + 24, as_int(swap_bytes(np.uint64(fields))), 8)
 
 
 @inline
-def _listed_index(position: Position, move: int) -> int:
+def _listed_index(record: np.void) -> int:
+    position, move = unpack(record), as_int(record["move"])
     return move_index(position, move_choices(position, move_parts(move)[1]), move)
 
 
 @inline
-def _follows(previous: np.void, record: np.void) -> bool:
-    """Whether a reader would arrive at `record` by playing the previous one's move."""
-    before, move, position = unpack(previous), as_int(previous["move"]), unpack(record)
-    if record["ply"] != previous["ply"] + 1 or result_of(record) != -result_of(previous):
-        return False
-    if _listed_index(before, move) < 0 or _listed_index(position, as_int(record["move"])) < 0:
-        return False
-    return can_be_played(before, move) and play(before, move) == position
-
-
-@inline
-def _put_follower(data: np.ndarray, cursor: int, previous: np.void, record: np.void) -> int:
-    position, move = unpack(record), as_int(record["move"])
-    origin, ours = move_parts(move)[1], men(position, position.turn)
-    choices = move_choices(position, origin)
-    cursor = _put_bits(data, cursor, count_below(ours, origin), index_bits(popcount(ours)))
-    cursor = _put_bits(data, cursor, move_index(position, choices, move), index_bits(count_choices(choices)))
-    zigzag = to_zigzag(wrap_int16(as_int(record["score"]) + previous["score"]))
+def _put_follower(data: np.ndarray, cursor: int, previous: np.void, record: np.void, index: int) -> int:
+    position, origin = unpack(record), move_parts(as_int(record["move"]))[1]
+    ours, zigzag = men(position, position.turn), to_zigzag(wrap_int16(as_int(record["score"]) + previous["score"]))
+    move_bits = index_bits(count_choices(move_choices(position, origin)))
+    code, width = count_below(ours, origin) << move_bits | index, index_bits(popcount(ours)) + move_bits
     while zigzag > 15:
-        cursor = _put_bits(data, cursor, 16 | zigzag & 15, 5)
-        zigzag >>= 4
-    return _put_bits(data, cursor, zigzag, 5)
+        code, width, zigzag = code << 5 | 16 | zigzag & 15, width + 5, zigzag >> 4
+    return _put_bits(data, cursor, code << 5 | zigzag, width + 5)
 
 
 @jit
-def _encode_chains(records: np.ndarray, data: np.ndarray, at: int, stop: int) -> tuple[int, int]:
-    """Add chains to `data` from `at` until `stop` is reached. Returns the records taken and the new end."""
-    index = 0
-    while index < len(records) and at < stop:
-        _put_stem(data, at, records[index])
-        cursor, followers = 8 * (at + STEM_BYTES), 0
-        index += 1
-        while index < len(records) and followers < MOST_FOLLOWERS and _follows(records[index - 1], records[index]):
-            cursor = _put_follower(data, cursor, records[index - 1], records[index])
-            index, followers = index + 1, followers + 1
-        _put_bits(data, 8 * (at + 32), followers, 16)
-        at = cursor + 7 >> 3
-    return index, at
+def _encode_chains(records: np.ndarray, data: np.ndarray, stop: int) -> tuple[int, int]:
+    """Add chains to `data` until `stop` is reached. Returns the records taken and their bytes."""
+    pair, stem, cursor, followers, linked = np.empty(2, RECORD), 0, 0, 0, False
+    for index in range(len(records)):
+        previous, record = pair[index & 1], pair[index + 1 & 1]
+        _storable(records[index], record)
+        listed = _listed_index(record)
+        if linked and listed >= 0 and followers < MOST_FOLLOWERS and follows(previous, record):
+            cursor, followers = _put_follower(data, cursor, previous, record, listed), followers + 1
+            data[stem + 32], data[stem + 33] = followers >> 8, followers & 255
+        else:
+            stem, followers = cursor + 7 >> 3, 0
+            if stem >= stop:
+                return index, stem
+            _put_stem(data, stem, record)
+            cursor = 8 * (stem + STEM_BYTES)
+        linked = listed >= 0 and can_be_played(unpack(record), as_int(record["move"]))
+    return len(records), cursor + 7 >> 3
 
 
-class BinpackWriter:
-    """Writes records in order, chaining those that follow from each other. Call `flush` at the end."""
-
-    def __init__(self, file: BinaryIO, chunk_bytes: int = CHUNK_BYTES) -> None:
-        self._file = file
-        self._chunk_bytes = chunk_bytes
-        self._data = np.zeros(chunk_bytes + MOST_CHAIN_BYTES, np.uint8)
-        self._size = 0
-
-    def write(self, records: np.ndarray) -> None:
-        while len(records):
-            taken, self._size = _encode_chains(records, self._data, self._size, self._chunk_bytes)
-            records = records[taken:]
-            if self._size >= self._chunk_bytes:
-                self.flush()
-
-    def flush(self) -> None:
-        if self._size:
-            self._file.write(MAGIC + self._size.to_bytes(4, "little") + self._data[: self._size].tobytes())
-            self._data[: self._size] = 0
-            self._size = 0
+def encode_binpack(records: np.ndarray, chunk_bytes: int = CHUNK_BYTES) -> bytes:
+    """Whole chunks. Records that follow from each other are chained."""
+    chunks = []
+    while len(records):
+        data = np.zeros(min(chunk_bytes + MOST_CHAIN_BYTES, STEM_BYTES * len(records)), np.uint8)
+        taken, size = _encode_chains(records, data, chunk_bytes)
+        chunks += [MAGIC, size.to_bytes(4, "little"), data[:size].tobytes()]
+        records = records[taken:]
+    return b"".join(chunks)
