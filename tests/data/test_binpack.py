@@ -126,6 +126,14 @@ def test_an_unfinished_download_is_refused_on_opening(tmp_path, tail):
         open_file(tmp_path / "cut.binpack")
 
 
+def test_a_chunk_that_no_range_can_find_is_reported(tmp_path):
+    data = bytearray(SAMPLE.read_bytes() * 4)
+    data[len(data) // 4 + 4 : len(data) // 4 + 40] = b"\xff" * 36
+    (tmp_path / "a.binpack").write_bytes(data)
+    with pytest.raises(UserError, match=f"the chunk at byte {len(data) // 4} claims"):
+        read_binpack(tmp_path / "a.binpack", range_bytes=300_000)
+
+
 def test_random_damage_gives_an_error_or_sound_positions(tmp_path):
     clean = write_binpack(tmp_path / "a.binpack", to_records(TURNS[:300]), chunk_bytes=400).read_bytes()
     generator, refused = np.random.default_rng(0), 0

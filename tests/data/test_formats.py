@@ -103,8 +103,8 @@ def test_published_files(command, shared_data, name):
 @pytest.mark.parametrize("extension", [".gz", ".zst"])
 @pytest.mark.parametrize("name", ["viriformat", "sf-bin", "csv", "pgn-engine"])
 def test_packed_files(tmp_path, name, extension):
-    data = encoded(name) * 3
-    packed = compress(data[:999], extension) + compress(data[999:], extension)
+    data = encoded(name) * 2
+    packed = compress(data[:9999], extension) + compress(data[9999:], extension)
     expected = read_file(saved(tmp_path, data, "plain"))
     assert np.array_equal(read_file(saved(tmp_path, packed)), expected)
     assert np.array_equal(in_ranges(open_file(tmp_path / "data"), 1 << 14), expected)

@@ -93,6 +93,9 @@ def table(row, top="", turns=TURNS):
         ('"{fen}", "{s}", "{half}"', '"fen", "score (cp)", "result"\n'),
         ('{n},{outcome},"Carlsen, ""M""",{s},{short},', ",Result,Player,Evaluation,FEN,\n"),
         ("{n},{fen},{s},{half}", ""),
+        ("{half},{s},{fen}", ""),
+        ("{fen},{s:.18e},{half:.18e}", ""),
+        ("{short} ce {own}; c9 {outcome}; 24 more", ""),
         ("{fen},{s},{half}\nFEN,Score,Result", "FEN,Score,Result\n"),
         ("{short} [{outcome}] {s}", ""),
         ("{fen}; [{half}] {s}", ""),
@@ -139,6 +142,7 @@ GOOD = f"{WHITE} | 5 | 0.5\n" * 3
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        (f'[\n  {{\n    "fen": "{WHITE}"\n  }}\n]', "one JSON document"),
         (f"{WHITE},1,2,3\n", "several columns of numbers and no header"),
         (f"fen,score,eval\n{WHITE},1,2\n", "'score' and 'eval' could both be the score"),
         (f"fen,rating\n{WHITE},1500\n", "none of its columns is called score"),
@@ -160,7 +164,7 @@ GOOD = f"{WHITE} | 5 | 0.5\n" * 3
         ('[Event "?"]\n\n1. e4 {+0.10/3\n[Event "?"]\n\n1. d4 {+0.10/3} *', "line 3: the game is cut off"),
         ('[FEN "4k3/8/8/8/8/8/8/N1N1K3 w - - 0 1"]\n1. Nb3 *', "line 2: the game holds an illegal move"),
     ],
-    ids=range(20),
+    ids=range(21),
 )
 def test_a_mistake_is_named(read, text, message):
     with pytest.raises(UserError, match=f"data: .*{message}"):

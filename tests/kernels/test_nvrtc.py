@@ -55,8 +55,15 @@ def compile_source(nvrtc, source, options):
     return status, log.value.decode()
 
 
-@pytest.mark.parametrize("version", [12, 13])
-@pytest.mark.parametrize(("architecture", "gradient_type"), [(75, torch.float32), (90, torch.bfloat16)])
+@pytest.mark.parametrize(
+    ("version", "architecture", "gradient_type"),
+    [
+        (12, 75, torch.float32),
+        (13, 90, torch.bfloat16),
+        pytest.param(12, 90, torch.bfloat16, marks=pytest.mark.acceptance),
+        pytest.param(13, 75, torch.float32, marks=pytest.mark.acceptance),
+    ],
+)
 def test_every_kernel_compiles(monkeypatch, require_tool, sample_records, version, architecture, gradient_type):
     found = list(Path(sysconfig.get_path("purelib"), "nvidia").glob(f"*/lib/libnvrtc.so.{version}"))
     library = require_tool(found, f"NVRTC {version} is not installed")[0]

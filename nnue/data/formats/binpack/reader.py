@@ -77,6 +77,8 @@ class BinpackFile(RangeFile):
     def _bounds(self, chunk: int) -> tuple[int, int]:
         """Where a chunk's chains end, and where the next chunk starts. The two differ only past damage."""
         end, problem = self._chunk_end(chunk)
+        if not problem and end < self.size and not self._is_chunk(end):  # no range would find it
+            problem = self._chunk_end(end)[1]
         if not problem:
             return end, end
         self.damage.report(problem, min(end, self.size), 0)

@@ -66,7 +66,7 @@ def read_epd(data: np.ndarray, at: int, stop: int, dialect: Epd, record: np.void
     if problem != SOUND:
         return problem
     turn, score, flags, share, name, name_end = position.turn, 0, UNSCORED, -1, 0, 0
-    end += peek(data, end, stop) == QUOTE
+    end, has_operations = end + (peek(data, end, stop) == QUOTE), False
     while True:
         start, last_end = _token(data, end, stop)
         if start == stop:
@@ -79,7 +79,7 @@ def read_epd(data: np.ndarray, at: int, stop: int, dialect: Epd, record: np.void
         value, number_end, decimals = read_number(data, at, word_end, byte("."))
         is_number, is_bare = number_end == word_end > at, name == name_end
         if is_bare and is_letter(data[start]):
-            name, name_end = at, word_end
+            name, name_end, has_operations = at, word_end, True
         elif equals(data, name, name_end, _CE) or equals(data, name, name_end, _DM):
             flipped, (wins, moves, mate_end) = turn * dialect.ce_for_white, read_mate(data, at, word_end)
             if not is_number and mate_end != word_end:
@@ -96,9 +96,11 @@ def read_epd(data: np.ndarray, at: int, stop: int, dialect: Epd, record: np.void
             clock = read_digits(data, at, word_end)[0]
         elif equals(data, name, name_end, _MOVE_NUMBER):
             ply = ply_of(read_digits(data, at, word_end)[0], turn)
-        elif is_bare and is_number and not decimals and data[start] != byte("["):
+        elif not has_operations and is_number and not decimals and data[start] != byte("["):
+            if flags != UNSCORED:
+                return BAD_SCORE
             score, flags = score_seen_by(turn * dialect.scores_for_white, as_score(value)), 0
-        elif is_bare or data[start] == byte("[") or equals(data, name, name_end, _C9):
+        elif not has_operations or data[start] == byte("[") or equals(data, name, name_end, _C9):
             found, is_whites = read_result(data, at, word_end, dialect.coding, byte(","))
             if found >= 0:
                 share = share_seen_by(turn * (is_whites or dialect.results_for_white), found)

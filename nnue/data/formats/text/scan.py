@@ -137,7 +137,7 @@ def read_digits(data: np.ndarray, at: int, stop: int) -> tuple[int, int]:
 
 @helper
 def read_number(data: np.ndarray, start: int, stop: int, point: int) -> Number:
-    """With a sign or none, and decimals after `point` or a full stop."""
+    """With a sign or none, decimals after `point` or a full stop, and perhaps an exponent."""
     sign = peek(data, start, stop)
     first = start + (sign == byte("-") or sign == byte("+"))
     whole, at = read_digits(data, first, stop)
@@ -149,6 +149,12 @@ def read_number(data: np.ndarray, start: int, stop: int, point: int) -> Number:
             end - at - 1,
             read_digits(data, end, stop)[1],
         )
+    if at > first and peek(data, at, stop) | 32 == byte("e"):
+        power_sign = peek(data, at + 1, stop)
+        digits = at + 1 + (power_sign == byte("-") or power_sign == byte("+"))
+        power, end = read_digits(data, digits, stop)
+        if end > digits:
+            value, decimals, at = value * 10.0 ** (min(power, 99) * (-1 if power_sign == byte("-") else 1)), 1, end
     return Number(-value if sign == byte("-") else value, at if at > first else start, decimals)
 
 

@@ -20,7 +20,7 @@ LEAST_UNITS = 10
 
 _BOARD = re.compile(r"(?:[^/\s,;|\"]{0,9}/){4}")  # loosely, so that a damaged first row isn't taken for a title
 _FEN = re.compile(r"(?:\w{1,8}/){7}\w{1,8}\s+\w\s+[\w-]{1,4}\s+(?:-|\w\d)(?: +\d+ +\d+\b(?![./-]))?")
-_NUMBER = re.compile(r"[-+]?\d*[.,]?\d+")
+_NUMBER = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d\d?)?")
 _MATE = re.compile(r"[-+]?[#Mm][-+]?\d+")
 _OUTCOME = re.compile(r"\[?(1-0|0-1|1/2(-1/2)?)\]?|\[[-\d.,]+\]")
 _MOVE = re.compile(r"([KQRBN]?[a-h]?[1-8]?x?[a-h][1-8]=?[qrbnQRBN]?|O-O(-O)?)[+#]?( .*)?")
@@ -52,7 +52,7 @@ def _coding(values: list[str], source: SourceConfig) -> int:
         return _CODINGS[source.results]
     numbers = _numbers(values)
     counts = {code: np.sum(numbers == value) for code, value in ((SIGNED, -1), (POINTS, 2))}
-    halves = sum(bool(re.search(r"[.,]\d*[1-9]|/|\d-", value)) for value in values)
+    halves = np.count_nonzero(numbers % 1) + sum(bool(re.search(r"/|\d-", value)) for value in values)
     if max(counts.values()) > halves:
         return max(counts, key=counts.__getitem__)
     if len(numbers) and not halves and all(value.isdigit() for value in values):
@@ -90,11 +90,17 @@ def _named_roles(header: list[str]) -> dict[str, int]:
     return roles
 
 
+def _are_row_numbers(values: list[str]) -> bool:
+    """They rise, but may start again in a file that was joined."""
+    steps = np.diff(_numbers(values))
+    return all(map(str.isdigit, values)) and (not len(steps) or float(np.mean(steps > 0)) > 0.9)
+
+
 def _guessed_roles(table: list[list[str]], fen: int) -> dict[str, int]:
-    """Of the columns after the FEN. Those before it may be row numbers."""
     roles, numeric = {"fen": fen}, []
-    for column in range(fen + 1, len(table)):
-        values = table[column][:1000]
+    for column, values in enumerate(each[:1000] for each in table):
+        if column == fen or (column < fen and _are_row_numbers(values)):
+            continue
         shares = [
             np.mean([bool(kind.fullmatch(value)) for value in values] or [False])
             for kind in (_MOVE, _OUTCOME, _NUMBER, _MATE)
@@ -167,6 +173,8 @@ def sniff(sample: str, source: SourceConfig) -> Dialect | None:
         if re.match(r'\[\w+\s+"|1\.\s*[a-hN][a-h1-8]', line):
             is_lichess = "[%eval" in sample or not re.search(r"\{\s*[-+]?[M\d.]+/\d", sample)
             return Dialect("pgn-lichess" if is_lichess else "pgn-engine", Pgn(False, True), number)
+        if re.match(r'\[?\s*\{$|\[\s*\{\s*"', line):
+            raise UserError("it is one JSON document; save it as JSON Lines, with one object a line")
         if re.match(r'\{\s*"', line):
             return Dialect("lichess-jsonl", Json(True), number)
         if re.match(r"(?i)fen\s+\w+/|(move|score|ply|result)\s+\S+$", line) and re.search(
