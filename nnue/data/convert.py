@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,9 +20,9 @@ from nnue.data.reorder import interleaved, shuffled
 from nnue.data.shuffle import derive_key
 from nnue.data.sources import Source
 from nnue.data.survey import source_filters
-from nnue.data.target import Target
+from nnue.data.target import NO_SCORE_GAP, Target
 from nnue.errors import UserError
-from nnue.threads import ahead
+from nnue.threads import ahead, in_order
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +54,7 @@ class Converter:
         self.units_per_pawn = own if settings.rescale else common_unit((file.units_per_pawn for file in files), own)
         """Of what is written."""
         self.dropped = Counter[str]()
+        self._numbers = {file: number for number, file in enumerate(files)}
         self._filters = self._prepare_filters() if settings.filter else None
 
     def run(self) -> tuple[int, list[Path]]:
@@ -84,35 +86,41 @@ class Converter:
         return source_filters(Source(config.all_sources[0], sampled), threads, validation_share=0)
 
     def _read(self, file: DataFile, threads: int) -> Iterator[tuple[np.ndarray, float]]:
-        filler, number = Filler(), self.files.index(file)
-        for block, (records, share) in enumerate(file.read_all(threads)):
-            if self._filters is not None:
-                key, games = derive_key("convert", self.settings.seed, number, block), np.zeros(len(records), np.uint32)
-                records, counts = select(records, games, self._filters, key, KEPT, file.units_per_pawn)
-                self.dropped += dict(zip(FATES[:KEPT], counts.tolist(), strict=False))
-            if not (self.target.writer.holds_moves or self.settings.keep_all or self.settings.relabel):
+        settings, filler = self.settings, Filler()
+        prepared = in_order(partial(self._prepare, file), enumerate(file.read_all(threads)), threads)
+        for records, share, dropped in prepared:
+            self.dropped += dropped
+            if not (self.target.writer.holds_moves or settings.keep_all or settings.relabel):
                 filler.add(records)
             if filler.cause:
                 raise UserError(
                     f"{file.path}: {filler.cause}, and {self.target.format} has no moves to reveal that by; pass "
                     "--filter to drop them, or --keep-all to write them as labels"
                 )
-            if file.units_per_pawn != self.units_per_pawn:
-                rescale(records, self.units_per_pawn / file.units_per_pawn)
-            yield self._fitting(file, records), share
+            yield records, share
 
-    def _fitting(self, file: DataFile, records: np.ndarray) -> np.ndarray:
-        for find, lacking, forced in self.target.writer.gaps:
-            if (self.settings.keep_all and forced) or (self.settings.relabel and lacking == "no score"):
+    def _prepare(
+        self, file: DataFile, block: tuple[int, tuple[np.ndarray, float]]
+    ) -> tuple[np.ndarray, float, Counter[str]]:
+        (number, (records, share)), settings, dropped = block, self.settings, Counter[str]()
+        if self._filters is not None:
+            key, games = (
+                derive_key("convert", settings.seed, self._numbers[file], number),
+                np.zeros(len(records), np.uint32),
+            )
+            records, counts = select(records, games, self._filters, key, KEPT, file.units_per_pawn)
+            dropped.update(dict(zip(FATES[:KEPT], counts.tolist(), strict=False)))
+        if file.units_per_pawn != self.units_per_pawn:
+            rescale(records, self.units_per_pawn / file.units_per_pawn)
+        for gap in self.target.writer.gaps:
+            ignored = (settings.keep_all and gap.forced) or (settings.relabel and gap is NO_SCORE_GAP)
+            if ignored or not len(records) or not (unfit := gap.find(records)).any():
                 continue
-            if not len(records) or not (unfit := find(records)).any():
-                continue
-            if not (self.settings.filter or self.settings.keep_all):
-                keeping = f", --keep-all to write them with {forced}, or write .txt" if forced else ""
+            if not (settings.filter or settings.keep_all):
+                keeping = f", --keep-all to write them with {gap.forced}, or write .txt" if gap.forced else ""
                 raise UserError(
-                    f"{file.path}: some positions have {lacking}, which {self.target.format} can't hold; pass --filter "
-                    f"to drop them{keeping}"
+                    f"{file.path}: some positions have {gap.lacking}, which {self.target.format} can't hold; pass "
+                    f"--filter to drop them{keeping}"
                 )
-            self.dropped[lacking] += int(unfit.sum())
-            records = take_records(records, ~unfit)
-        return records
+            records, dropped[gap.lacking] = take_records(records, ~unfit), dropped[gap.lacking] + int(unfit.sum())
+        return records, share, dropped

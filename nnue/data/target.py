@@ -29,9 +29,9 @@ class Gap(NamedTuple):
     """What they are written with, if the user insists. None if they can't be."""
 
 
-_NO_RESULT = Gap(lambda records: records["flags"] >> 1 & 3 == NO_RESULT + 1, "no result", "a draw")
-_NO_SCORE = Gap(lambda records: records["flags"] & UNSCORED != 0, "no score", "the score 32002")
-_NO_MOVE = Gap(lambda records: ~playable(records), "no legal move", None)
+_NO_RESULT_GAP = Gap(lambda records: records["flags"] >> 1 & 3 == NO_RESULT + 1, "no result", "a draw")
+NO_SCORE_GAP = Gap(lambda records: records["flags"] & UNSCORED != 0, "no score", "the score 32002")
+_NO_MOVE_GAP = Gap(lambda records: ~playable(records), "no legal move", None)
 
 
 class Writer(NamedTuple):
@@ -44,9 +44,13 @@ class Writer(NamedTuple):
 
 
 WRITERS = {
-    "binpack": Writer(encode_binpack, (".binpack",), True, STOCKFISH_PAWN, (_NO_RESULT,)),
-    "viriformat": Writer(encode_viri, (".vf", ".viri", ".viriformat"), True, CENTIPAWNS, (_NO_RESULT, _NO_MOVE)),
-    "bulletformat": Writer(encode_bullet, (".bf", ".bullet", ".data"), False, CENTIPAWNS, (_NO_RESULT, _NO_SCORE)),
+    "binpack": Writer(encode_binpack, (".binpack",), True, STOCKFISH_PAWN, (_NO_RESULT_GAP,)),
+    "viriformat": Writer(
+        encode_viri, (".vf", ".viri", ".viriformat"), True, CENTIPAWNS, (_NO_RESULT_GAP, _NO_MOVE_GAP)
+    ),
+    "bulletformat": Writer(
+        encode_bullet, (".bf", ".bullet", ".data"), False, CENTIPAWNS, (_NO_RESULT_GAP, NO_SCORE_GAP)
+    ),
     "text": Writer(encode_text, (".txt",), False, CENTIPAWNS),
 }
 

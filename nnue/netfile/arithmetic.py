@@ -53,6 +53,7 @@ class ExactNet:
         self.tensors = tensors
         self._table = self._joined(description.weight_names, library.int16)
         self._psqt_table = self._joined(description.psqt_names, library.int64) if description.psqt_names else None
+        # float64 holds a layer's integer sums exactly.
         self._weights = {
             each: library.asarray(tensors[each.weight], dtype=library.float64) for each in description.layers
         }
@@ -100,7 +101,9 @@ class ExactNet:
             )
             stride = narrowing.saturation_stride if layer is layers[0] else _SMALL_LAYER_STRIDE
             sums = saturation_sums(library, products, stride).clip(-INT16_LIMIT, INT16_LIMIT - 1).sum(2)
-        else:  # float64 holds these sums exactly
+        elif str(x.device) != "cpu":  # a loop over buckets would wait for the device each time
+            sums = (self._weights[layer][bucket] * x[:, None]).sum(2)
+        else:
             x, weights = library.asarray(x, dtype=library.float64), self._weights[layer]
             sums = library.zeros((len(x), layer.outputs), dtype=library.float64, device=x.device)
             for each in library.unique(bucket).tolist():

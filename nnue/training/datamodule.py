@@ -1,6 +1,6 @@
 """The stream as Lightning sees it. One of its batches is a run of many steps, since a call costs as much as a step."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from torch import Tensor
 from nnue.data.stream import Stream
 from nnue.errors import UserError
 from nnue.features.batch import as_boards
+from nnue.threads import ahead
 from nnue.training.config import RunConfig
 
 _POSITIONS_BY_CALL = {"cuda": 1 << 20, "cpu": 1 << 14}
@@ -48,14 +49,11 @@ class NnueData(LightningDataModule):
         return self._calls
 
     def transfer_batch_to_device(self, batch: Call, device: torch.device, dataloader_idx: int) -> Call:
-        """The copy has its own stream, so the GPU goes on with the previous call's steps meanwhile."""
+        """It is there already."""
         self.place, self.steps = batch.place, self.steps + len(batch.boards)
-        if self._copying is None:
-            return batch
-        with torch.cuda.stream(self._copying):
-            boards = batch.boards.to(device)
-        boards.record_stream(torch.cuda.current_stream())
-        return batch._replace(boards=boards)
+        if batch.boards.is_cuda:
+            batch.boards.record_stream(torch.cuda.current_stream())
+        return batch
 
     def close(self) -> None:
         """Stop the stream's threads."""
@@ -77,10 +75,19 @@ class NnueData(LightningDataModule):
     def _read(self) -> Generator[Call, None, None]:
         firsts = range(self.steps, self.run.steps, self.steps_by_call)
         sizes = (min(self.steps_by_call, self.run.steps - first) * self.run.batch_size for first in firsts)
-        with closing(self.stream.read(sizes, self.place)) as reads:
+        with closing(ahead(self._copied(sizes))) as calls:
             try:
-                for records, place in reads:
-                    yield Call(as_boards(records).unflatten(0, (-1, self.run.batch_size)), place)
+                yield from calls
             except Exception:
                 self.failed = True
                 raise
+
+    def _copied(self, sizes: Iterable[int]) -> Generator[Call, None, None]:
+        """On a thread and a stream of its own: for a small net, copying takes as long as training."""
+        with closing(self.stream.read(sizes, self.place)) as reads:
+            for records, place in reads:
+                boards = as_boards(records).unflatten(0, (-1, self.run.batch_size))
+                if self._copying is not None:
+                    with torch.cuda.stream(self._copying):
+                        boards = boards.to(self._copying.device)
+                yield Call(boards, place)

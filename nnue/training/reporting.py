@@ -66,6 +66,7 @@ class Curves(RunCallback):
 
     def __init__(self, stream: Stream) -> None:
         self.stream = stream
+        self._data_logged_at = -float("inf")
 
     def started(self, module: NnueModule) -> None:
         self._logged_at, self._logged_steps = time.monotonic(), module.progress.steps
@@ -84,9 +85,10 @@ class Curves(RunCallback):
             "train/lambda": min(max(score_weight(config, progress.steps - 1), 0), 1),
             "train/positions_per_second": progress.positions_per_second,
         }
-        counts = self.stream.counts
-        metrics |= {f"data/{name}": count / counts.sum() for name, count in zip(FATES, counts, strict=True) if count}
-        metrics |= {f"data/{name}": count for name, count in losses(self.stream.files).items()}
+        if module.trainer.should_stop or time.monotonic() - self._data_logged_at >= _SECONDS_BY_LINE:
+            self._data_logged_at, counts = time.monotonic(), self.stream.counts
+            shares = {name: count / counts.sum() for name, count in zip(FATES, counts, strict=True) if count}
+            metrics |= {f"data/{name}": value for name, value in (shares | losses(self.stream.files)).items()}
         for logger in module.loggers:
             logger.log_metrics(metrics, progress.steps)
         self.started(module)

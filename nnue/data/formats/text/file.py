@@ -45,10 +45,12 @@ class _Kind(NamedTuple):
     """Ends where the text can be cut."""
 
 
+_BEFORE_TAGS = rb'[^\]\s][ \t\r]{0,99}\n\s{0,99}(?=\[[A-Za-z]\w{0,90} +")'
+_BEFORE_MOVES = rb"(1-0|0-1|-1/2|\*)[ \t\r]{0,99}\n\s{0,99}(?=1\.)"  # of a game with no tags
 _LINES = _Kind(parse_lines, "line", re.compile(rb"\n"))
 _KINDS = {
     "sf": _Kind(parse_plain, "record", re.compile(rb"\n[ \t]{0,9}[eE][ \t\r]{0,9}\n")),
-    "pgn": _Kind(parse_pgn, "game", re.compile(rb'[^\]\s][ \t\r]{0,99}\n\s{0,99}(?=\[[A-Za-z]\w{0,90}\s+")')),
+    "pgn": _Kind(parse_pgn, "game", re.compile(_BEFORE_TAGS + b"|" + _BEFORE_MOVES)),
 }
 
 

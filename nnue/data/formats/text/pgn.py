@@ -37,6 +37,7 @@ from nnue.data.formats.text.scan import (
 )
 from nnue.jit import helper, inline, jit_bare
 
+_LONGEST_TAG = 4096
 _START = text("rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w KQkq - 0 1")
 _FEN, _RESULT, _VARIANT, _TERMINATION, _EVAL = map(text, ("fen", "result", "variant", "termination", "[%eval"))
 _CHESS = tuple(map(text, ("standard", "normal", "from position", "chess960", "chess 960", "fischer")))
@@ -85,10 +86,18 @@ def _next_game(data: np.ndarray, at: int) -> int:
 
 
 @helper
+def _comment_end(data: np.ndarray, at: int) -> int:
+    """Its closing brace, or where the game ends without one."""
+    while at < len(data) and data[at] != byte("}") and not (data[at] == NEWLINE and _is_tag(data, at + 1)):
+        at += 1
+    return at
+
+
+@helper
 def _read_tags(data: np.ndarray, at: int, start: Fen) -> _Tags:
     result, flags, problem, place, other = NO_RESULT, 0, SOUND, at, False
     while peek(data, at, len(data)) == byte("["):
-        line_end = find(data, at, len(data), NEWLINE)
+        line_end = find(data, at, min(at + _LONGEST_TAG, len(data)), NEWLINE)
         name_end, end = word_end(data, at, line_end), find(data, at, line_end, QUOTE) + 1
         while end < line_end and not (
             data[end] == QUOTE and peek(data, skip_spaces(data, end + 1, line_end), line_end) == byte("]")
@@ -159,8 +168,8 @@ def _read_moves(data: np.ndarray, tags: _Tags, dialect: Pgn, records: np.ndarray
         at = skip_spaces(data, at, len(data))
         char, end = data[at], _token_end(data, at + 1)
         if char == byte("{"):
-            end = find(data, at, len(data), byte("}"))
-            if end == len(data) or _next_game(data[:end], at) < end:
+            end = _comment_end(data, at)
+            if peek(data, end, len(data)) != byte("}"):
                 break
             score, flags, is_before = _read_comment(data, at + 1, end, position.turn, dialect)
             if (
@@ -212,7 +221,7 @@ def parse_pgn(data: np.ndarray, at: int, dialect: Pgn, records: np.ndarray) -> P
     while skip_spaces(data, at, len(data)) < len(data):
         at = skip_spaces(data, at, len(data))
         if data[at] in (byte("%"), byte(";"), byte("#"), byte("{")):  # a remark between games
-            at = find(data, at, len(data), byte("}") if data[at] == byte("{") else NEWLINE) + 1
+            at = (_comment_end(data, at) if data[at] == byte("{") else find(data, at, len(data), NEWLINE)) + 1
             continue
         tags = _read_tags(data, at, start)
         if tags.problem != SOUND:

@@ -178,7 +178,7 @@ def sniff(sample: str, source: SourceConfig) -> Dialect | None:
         if re.match(r'\{\s*"', line):
             return Dialect("lichess-jsonl", Json(True), number)
         if re.match(r"(?i)fen\s+\w+/|(move|score|ply|result)\s+\S+$", line) and re.search(
-            r"(?im)^\s*(e\s*$|fen\s+\w+/)", sample
+            r"(?im)^[ \t]{0,9}(e[ \t\r]*$|fen[ \t]+\w+/)", sample
         ):
             return Dialect("sf-plain", None, number)
         if _BOARD.search(line) and not line.startswith("#") and "://" not in line:
@@ -190,7 +190,7 @@ def sniff(sample: str, source: SourceConfig) -> Dialect | None:
                 after[:1] if after[:1] in tuple("|,;\t") else before[-1:] if before[-1:] in tuple("|,;\t") else ""
             )
             is_epd = not before and re.match(
-                r"(?i)[;,\t\s]*(\[[^\]]*\][\s;]*(-?\d+)?\s*$|[a-z]\w{1,13}\s+[^\s,;|]|$)", after
+                r"(?i)[;,\t\s]*(\[[^\]]*\][\s;]*(-?\d+)?\s*$|[a-z]\w{1,13}\s+[^\s,;|]|$)", after[:200]
             )
             if separator and (separator == "|" or not is_epd or any("fen" in each.lower() for each in lines[:number])):
                 return _columns(
