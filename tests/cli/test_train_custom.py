@@ -24,7 +24,17 @@ def train(command, config, *flags, positions=4096, status=0):
     )
 
 
-@pytest.mark.parametrize("name", [*LADDER, *EXAMPLES, "wdl", "integers", "every-activation"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(pytest.param(name, marks=pytest.mark.acceptance) for name in LADDER[1:]),
+        LADDER[0],
+        *EXAMPLES,
+        "wdl",
+        "integers",
+        "every-activation",
+    ],
+)
 def test_it_learns(command, device, name):
     flags = ["--run.device", device, "--data.filters.random_skip", 0, "--optimizer.learning_rate", 0.003]
     flags += ["--model.accumulator.width", 16] if device == "cpu" else []

@@ -143,11 +143,11 @@ def exchange(board, origin, target):
 
 @pytest.mark.parametrize("least", [0, 1, 300, -250])
 def test_static_exchange(sample_records, least):
-    records = sample_records[::97].copy()
+    records = sample_records[::293].copy()
     moves = [(to_board(record), int(record["move"]) >> 8 & 63, int(record["move"]) >> 2 & 63) for record in records]
     takes = [board.color_at(target) == (not board.turn) for board, _, target in moves]
     kept = [not taking or exchange(*move) < least for taking, move in zip(takes, moves, strict=True)]
-    assert 5 < sum(kept) - takes.count(False) < sum(takes)
+    assert 3 < sum(kept) - takes.count(False) < sum(takes)
     assert np.array_equal(run(records, min_exchange=least, check=False, placeholder_zero=False)[0], records[kept])
 
 

@@ -8,8 +8,10 @@ from nnue.data import sources
 from nnue.data.config import DataConfig, FilterConfig, SourceConfig
 from nnue.data.filters import FATES
 from nnue.data.finding import open_source
+from nnue.data.formats.base import RangeFile
 from nnue.data.shuffle import shuffled_range
 from nnue.data.stream import Stream
+from nnue.data.target import WRITERS
 from nnue.errors import UserError
 from tests.support.games import random_game, to_records, write_binpack
 
@@ -193,3 +195,13 @@ def test_a_source_has_its_own_filters_and_unit(files):
     assert len(records) - len(second) == 150 * PLIES and second["ply"].min() == 20
     assert second["score"].min() >= 2 * 150 * PLIES and not (second["score"] % 2).any()
     assert mixed.counts[FATES.index("early ply")] == 50 * PLIES - len(second)
+
+
+@pytest.mark.parametrize("name", ["binpack", "viriformat", "bulletformat"])
+def test_starting_reads_little_of_large_files(tmp_path, monkeypatch, sample_records, name):
+    """The same file, forty times."""
+    (tmp_path / "a").write_bytes(bytes(WRITERS[name].encode(sample_records)) * (2 if name == "bulletformat" else 20))
+    sizes, read = [], RangeFile.read
+    monkeypatch.setattr(RangeFile, "read", lambda file, offset, size: sizes.append(size) or read(file, offset, size))
+    opened = Stream(DataConfig(train=[str(tmp_path / "a")] * 40, validation_positions=2000, threads=2), 0)
+    assert len(opened.held_out) == 2000 and sum(sizes) < 0.1 * sum(file.size for file in opened.files)

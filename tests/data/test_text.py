@@ -94,6 +94,7 @@ def table(row, top="", turns=TURNS):
         ('{n},{outcome},"Carlsen, ""M""",{s},{short},', ",Result,Player,Evaluation,FEN,\n"),
         ("{n},{fen},{s},{half}", ""),
         ("{half},{s},{fen}", ""),
+        ("{fen},{s},{half}", "start_fen,sf17_eval,white_result\n"),
         ("{fen},{s:.18e},{half:.18e}", ""),
         ("{short} ce {own}; c9 {outcome}; 24 more", ""),
         ("{fen},{s},{half}\nFEN,Score,Result", "FEN,Score,Result\n"),
@@ -169,6 +170,11 @@ GOOD = f"{WHITE} | 5 | 0.5\n" * 3
 def test_a_mistake_is_named(read, text, message):
     with pytest.raises(UserError, match=f"data: .*{message}"):
         read(text)
+
+
+def test_a_column_that_may_be_a_label_is_not_passed_over_in_silence(read, tmp_path):
+    assert shown(read(f"fen,score,winner\n{WHITE},5,white\n")) == [(5, None)]
+    assert open_file(tmp_path / "data").notes == ["no column is called result, so it has none; not read: 'winner'"]
 
 
 def test_a_line_far_into_a_file_has_its_number(read):

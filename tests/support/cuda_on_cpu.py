@@ -18,6 +18,25 @@ from nnue.kernels.cuda.launch import Kernel, c_value
 _HEADER = Path(__file__).with_suffix(".h")
 
 
+_FLAGS = ["-std=c++17", "-O1", "-w", "-fPIC", "-fno-strict-aliasing", "-fwrapv", "-fno-gnu-unique"]
+
+
+def _compiled(target, *arguments, text=None):
+    if not target.exists():
+        partial = target.with_name(f"{os.getpid()}.partial")  # another test process may want the same
+        subprocess.run(["g++", *_FLAGS, *arguments, "-o", partial], input=text, text=True, check=True)
+        partial.replace(target)
+    return target
+
+
+@cache
+def _precompiled(folder):
+    """The name to include the header by. Parsing it takes longer than most kernels do."""
+    name = folder / f"{hashlib.sha256(_HEADER.read_bytes()).hexdigest()}.h"
+    _compiled(name.with_suffix(".h.gch"), "-x", "c++-header", _HEADER)
+    return name
+
+
 @cache
 def _library(source, options, folder):
     entries = [
@@ -25,22 +44,10 @@ def _library(source, options, folder):
         f"{{ return emulator::launch({name}, values, bytes, count, shape); }}"
         for name in re.findall(r"__global__ void\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)\(", source)
     ]
-    text = "\n".join([_HEADER.read_text(), source, *entries])
-    library = folder / f"{hashlib.sha256(repr((text, options)).encode()).hexdigest()}.so"
-    if not library.exists():
-        partial = library.with_suffix(f".{os.getpid()}")  # another test process may want the same
-        flags = [
-            "-O1",
-            "-w",
-            "-shared",
-            "-fPIC",
-            "-fno-strict-aliasing",
-            "-fwrapv",
-            "-fno-gnu-unique",
-            "-Wl,-Bsymbolic",
-        ]
-        subprocess.run(["g++", *flags, *options, "-x", "c++", "-", "-o", partial], input=text, text=True, check=True)
-        partial.replace(library)
+    macros = [f"#define {option[2:].replace('=', ' ', 1)}" for option in options if option.startswith("-D")]
+    text = "\n".join([f'#include "{_precompiled(folder)}"', *macros, source, *entries])
+    library = folder / f"{hashlib.sha256(text.encode()).hexdigest()}.so"
+    _compiled(library, "-shared", "-Wl,-Bsymbolic", "-x", "c++", "-", text=text)
     return ctypes.CDLL(str(library))
 
 

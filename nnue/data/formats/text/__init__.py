@@ -1,1 +1,1 @@
-"""The text formats. `sniff` works out a file's dialect from its start, and compiled parsers then read it."""
+"""The text formats. `sniff` works out a file's `Dialect` from its start, and compiled parsers then read it."""

@@ -16,11 +16,11 @@ from nnue.data.config import STOCKFISH_PAWN, SourceConfig
 from nnue.data.damage import OTHER_VARIANT, PROBLEMS, TOO_LONG, Damage
 from nnue.data.formats.base import Blocks, DataFile, RangeFile
 from nnue.data.formats.fixed import PARSED, FixedFile
+from nnue.data.formats.text.dialect import LEAST_UNITS, Dialect
 from nnue.data.formats.text.lines import parse_lines
 from nnue.data.formats.text.pgn import parse_pgn
 from nnue.data.formats.text.plain import parse_plain
 from nnue.data.formats.text.scan import MOST_BYTES, Parsed
-from nnue.data.formats.text.sniff import LEAST_UNITS, Dialect
 from nnue.data.formats.text.views import settle_views
 from nnue.threads import in_order
 

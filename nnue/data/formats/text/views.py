@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nnue.board.record import EXPECTED, NO_RESULT, NO_SCORE
-from nnue.data.formats.text.sniff import Dialect
+from nnue.data.formats.text.dialect import Dialect
 
 _CERTAIN = 4  # standard errors
 _SCORE_FIELDS = ("scores_for_white", "ce_for_white", "comments_for_white", "evals_for_white")
@@ -40,8 +40,8 @@ def _flipped(reading: Any, fields: tuple[str, ...]) -> Any:
 
 
 def settle_views(dialect: Dialect, view: str, parse: Callable[[Any], np.ndarray]) -> tuple[Dialect, list[str]]:
-    """As `view` says, or else as the sample shows beyond doubt. Returns notes on what differs from the habit."""
-    reading, notes = dialect.reading, list[str]()
+    """As `view` says, or else as the sample shows beyond doubt. Returns the dialect's notes too."""
+    reading, notes = dialect.reading, list(dialect.notes)
     if reading is None:
         return dialect, notes
     if view != "auto":
