@@ -1,4 +1,4 @@
-"""The one exception for mistakes that a user can mend."""
+"""Mistakes that a user can mend."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -9,6 +9,21 @@ from typing import Any
 
 class UserError(Exception):
     """Bad input. The message names the file or key, the cause and the way out; commands show no traceback."""
+
+
+class NoEffect(UserError):
+    def __init__(self, key: str, reason: str) -> None:
+        super().__init__(f"{key} has no effect {reason}; remove it")
+        self.key = key
+
+
+def cause_of(error: BaseException) -> str:
+    """In one line."""
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, MemoryError):
+        return "out of memory; lower data.shuffle_positions or run.batch_size"
+    return str(error) if isinstance(error, UserError | OSError) else repr(error)
 
 
 @contextmanager
@@ -41,7 +56,7 @@ def require_unset(section: Any, prefix: str, names: Iterable[str], reason: str) 
     for name in names:
         factory = defaults[name].default_factory
         if getattr(section, name) != (factory() if callable(factory) else defaults[name].default):
-            raise UserError(f"{prefix}.{name} has no effect {reason}; remove it")
+            raise NoEffect(f"{prefix}.{name}", reason)
 
 
 def suggestion(name: str, known: Iterable[str], otherwise: str = "") -> str:

@@ -12,7 +12,12 @@ import sys
 import tempfile
 import threading
 import time
+from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
+from statistics import fmean, median
+
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 TRAIN = Path(__file__).parents[1] / "train.py"
 
@@ -24,33 +29,51 @@ def repeat_file(source: Path, target: Path, size: float) -> None:
                 shutil.copyfileobj(part, file)
 
 
-def watch_gpu_memory(process: subprocess.Popen[str], readings: list[int]) -> None:
-    """All that the card holds, the CUDA context included, in MiB."""
+def watch_memory(process: subprocess.Popen[str], readings: list[tuple[float, float, float]]) -> None:
+    """The time, then in GB the process's RAM, and all that the card holds, the CUDA context included."""
     query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
-    while shutil.which(query[0]) and process.returncode is None:
-        readings.append(int(subprocess.check_output(query).split()[0]))
-        time.sleep(1)
+    with suppress(FileNotFoundError):
+        while process.returncode is None:
+            pages = int(Path(f"/proc/{process.pid}/statm").read_text().split()[1])
+            mebibytes = int(subprocess.check_output(query).split()[0]) if shutil.which(query[0]) else 0
+            readings.append((time.time(), pages * os.sysconf("SC_PAGE_SIZE") / 1e9, mebibytes * 2**20 / 1e9))
+            time.sleep(1)
 
 
-def measure(arguments: list[str], folder: Path) -> str:
-    started, first_step, gpu_memory = time.monotonic(), 0.0, [0]
+def by_quarter(events: EventAccumulator, memory: list[tuple[float, float, float]]) -> str:
+    speeds, lines = events.Scalars("train/positions_per_second"), []
+    start, length = (
+        events.Scalars("train/loss")[0].wall_time,
+        speeds[-1].wall_time - events.Scalars("train/loss")[0].wall_time,
+    )
+    for low, high in pairwise(start + length * quarter / 4 for quarter in range(5)):
+        speed = [each.value for each in speeds if low < each.wall_time <= high]
+        _, ram, gpu = zip(*(each for each in memory if low < each[0] <= high), strict=True)
+        lines.append(f"  {fmean(speed) / 1e6:.3g} M positions/s, RAM {median(ram):.2f} GB, GPU {median(gpu):.2f} GB")
+    return "\n".join(["", *lines])
+
+
+def measure(arguments: list[str], folder: Path, soak: bool) -> str:
+    started, first_step, memory = time.monotonic(), 0.0, list[tuple[float, float, float]]()
     command = [sys.executable, str(TRAIN), *arguments, "--run.dir", str(folder)]
     process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
-    threading.Thread(target=watch_gpu_memory, args=(process, gpu_memory), daemon=True).start()
+    threading.Thread(target=watch_memory, args=(process, memory), daemon=True).start()
     for line in process.stdout or []:
         if "positions/s" in line and not first_step:
             first_step = time.monotonic() - started
     _, process.returncode, usage = os.wait4(process.pid, 0)
     if process.returncode:
         sys.exit(f"failed: {' '.join(command)}")
-    summary = json.loads((folder / "summary.json").read_text())
+    summary, events = json.loads((folder / "summary.json").read_text()), EventAccumulator(str(folder)).Reload()
     shutil.rmtree(folder)
+    judging, waiting = (events.Scalars(f"time/{name}") for name in ("validation_and_health", "waiting_for_the_loader"))
     return (
         f"{summary['positions_per_second'] / 1e6:.3g} M positions/s, first step after {first_step:.1f} s, "
         f"all {time.monotonic() - started:.1f} s, RAM {usage.ru_maxrss * 1024 / 1e9:.2f} GB, "
-        f"GPU {max(gpu_memory) * 2**20 / 1e9:.2f} GB, held-out loss "
+        f"GPU {max(each[2] for each in memory):.2f} GB, validation and health {judging[-1].value:.1%}, "
+        f"waiting for the loader {fmean(each.value for each in waiting):.0%}, held-out loss "
         f"{summary['validation_loss_start']:.6f} to {summary['validation_loss']:.6f}"
-    )
+    ) + (by_quarter(events, memory) if soak else "")
 
 
 def main() -> None:
@@ -59,6 +82,7 @@ def main() -> None:
     parser.add_argument("cases", nargs="+", metavar="CONFIG[:BATCH]")
     parser.add_argument("--gigabytes", type=float, default=1, help="repeat the file up to this size (default: 1)")
     parser.add_argument("--positions", default="1e8", help="the length of each run (default: 1e8)")
+    parser.add_argument("--soak", action="store_true", help="also give speed and memory in each quarter of a long run")
     options, flags = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as scratch:
         data = Path(scratch, "data.binpack")
@@ -67,7 +91,7 @@ def main() -> None:
             config, _, batch = case.partition(":")
             arguments = ["--config", config, "--data.train", str(data), "--run.positions", options.positions, *flags]
             arguments += ["--run.batch_size", batch] if batch else []
-            print(f"{case}: {measure(arguments, Path(scratch, 'run'))}", flush=True)
+            print(f"{case}: {measure(arguments, Path(scratch, 'run'), options.soak)}", flush=True)
 
 
 if __name__ == "__main__":

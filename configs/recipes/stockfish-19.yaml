@@ -1,6 +1,5 @@
-# The pretraining stage of Stockfish's recipe of October 2026 (vondele/nettest, threats.yaml at 006bd08), on the net
-# of Stockfish 19: 601 billion positions. The recipe then fine-tunes for 43 billion more at batch 65,536, with
-# loss.endgame_reduction 0.05 and loss.endgame_error 0.12.
+# Stockfish's recipe of October 2026 (vondele/nettest, threats.yaml at 006bd08), on the net of Stockfish 19: 601 billion
+# positions of pretraining, and 43 billion of fine-tuning.
 #
 # It expects these public data sets from huggingface.co/datasets, over 800 GB of binpack, in one folder:
 #   vondele/from_kaggle_1_relabel      leela96-filt-v2, splits 0 to 4
@@ -51,3 +50,11 @@ schedule:
   cycle_warmup: 0.05
   start_divisor: 25
   final_divisor: 1000
+stages:
+  - {}  # pretraining, as above
+  - run:
+      positions: 42_949_672_960  # 40 * 2^30
+      batch_size: 65536
+      keep_schedule: true
+    loss:
+      endgame_reduction: 0.05

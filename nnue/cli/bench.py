@@ -10,7 +10,7 @@ from io import StringIO
 from nnue.cli.configured import parse_configured
 from nnue.cli.startup import import_lightning
 from nnue.errors import require
-from nnue.training.settings import build_config
+from nnue.training.stages import build_stages
 
 
 def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
@@ -18,7 +18,7 @@ def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
     parser.add_argument("--json", action="store_true", help="print only the figures, as JSON")
     options, _, settings = parse_configured(parser, arguments)
     require(0 < options.seconds <= 86400, "--seconds", options.seconds, "above 0 and at most 86400")
-    config = build_config(settings)
+    config = build_stages(settings)[0]
 
     import_lightning()
     from nnue.data.finding import SAMPLE
@@ -32,6 +32,8 @@ def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
         print(json.dumps(asdict(result)))
         return 0
     print(f"\n{config.model.net}, batch {config.run.batch_size}, on {result.device}")
+    if result.sent_bytes:
+        print(f"One of {config.run.devices} ranks, alone. It would send {result.sent_bytes / 1e6:.1f} MB a step.")
     for name in ("end_to_end", "step_alone", "loader_alone"):
         print(f"  {name.replace('_', ' '):22}{getattr(result, name):>13,.0f} positions/s")
     if result.gpu_memory_bytes:

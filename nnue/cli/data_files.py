@@ -11,6 +11,7 @@ from nnue.data.config import DataConfig
 from nnue.errors import require
 from nnue.training.keys import KEYS, typed
 from nnue.training.settings import build_config, find_config, read_settings
+from nnue.training.stages import stage_settings
 
 if TYPE_CHECKING:
     from nnue.data.convert import Converter
@@ -75,9 +76,8 @@ def open_sources(options: argparse.Namespace) -> tuple[list["DataFile"], DataCon
 
     logging.getLogger("nnue").handlers = [logging.StreamHandler(sys.stderr)]
     other = getattr(options, "filters_of", None)
-    filters = (
-        {key: value for key, value in read_settings(find_config(other)[1]).items() if key in _FILTERS} if other else {}
-    )
+    first = stage_settings(read_settings(find_config(other)[1]))[0] if other else {}
+    filters = {key: value for key, value in first.items() if key in _FILTERS}
     config = build_config(filters | _given(options, _READING + _FILTERS) | {"data.train": options.sources}).data
     files = open_source(config.all_sources[0], config)
     log_notes(files)

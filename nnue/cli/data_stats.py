@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from nnue.cli.data_files import add_sources, open_sources
-from nnue.training.settings import read_config
+from nnue.training.stages import read_config
 
 _BAR = 40
 _MEN_BY_BUCKET = 4

@@ -50,8 +50,12 @@ def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
         for name, least, most, at_limit in health.tensor_health(net)
     ]
     _table("Tensors", ["name", "shape", "type", "least", "most", "at the type's limit"], tensors)
-    inputs = [(layer, f"{zero:.1%}", f"{top:.1%}", dead) for layer, zero, top, dead in health.input_health(net)]
-    _table(f"Inputs, on {hazards.CHECKED_POSITIONS} positions", ["layer", "zero", "at the ceiling", "constant"], inputs)
+    inputs = [(layer, f"{zero:.1%}", f"{top:.1%}", *stuck) for layer, zero, top, *stuck in health.input_health(net)]
+    _table(
+        f"Inputs, on {hazards.CHECKED_POSITIONS} positions",
+        ["layer", "zero", "at the ceiling", "dead", "saturated"],
+        inputs,
+    )
     bounds = [(*bound, "safe" if bound.is_safe else "not proven") for bound in hazards.worst_cases(net)]
     _table("Overflow bounds, with every input at its worst at once", ["sum", "worst case", "limit", ""], bounds)
     differences = hazards.describe_differences(hazards.find_differences(net))

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from nnue.errors import UserError, suggestion
+from nnue.errors import UserError, cause_of, suggestion
 
 COMMANDS = {
     "train": "Train a net, or resume a run.",
@@ -69,11 +69,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return INTERRUPTED
-    except UserError as error:
-        message = str(error)
-    except OSError as error:
-        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-    except MemoryError:
-        message = "out of memory; lower data.shuffle_positions or run.batch_size"
-    print(f"error: {message}", file=sys.stderr)
-    return 1
+    except (UserError, OSError, MemoryError) as error:
+        print(f"error: {cause_of(error)}", file=sys.stderr)
+        return 1

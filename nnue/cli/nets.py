@@ -28,6 +28,6 @@ def open_net(options: argparse.Namespace) -> "IntegerNet":
 
     if not options.config:
         return load_net(options.net, options.release)
-    from nnue.training.settings import read_config
+    from nnue.training.stages import read_config
 
     return load_net(options.net, options.release, read_config(options.config).description)

@@ -1,6 +1,8 @@
 """`nnue train`"""
 
 import argparse
+import math
+import time
 from collections.abc import Sequence
 
 from nnue.cli.configured import parse_configured
@@ -10,18 +12,21 @@ from nnue.training.folder import RunFolder
 
 
 def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
+    started = time.monotonic()
     _, name, settings = parse_configured(parser, arguments)
     folder = RunFolder.of(name, settings)
-    config = folder.resolve(settings)
+    stages = folder.resolve(settings)
 
     # Each import takes longer than the last, so a mistake is reported before the next one.
-    from nnue.data.stream import Stream
-    from nnue.training.clips import clips
+    from nnue.training.recipe import Recipe
 
-    clips(config)  # checks the net and its file
-    stream = Stream(config.data, config.run.seed)
+    recipe, limit = Recipe(stages), stages[0].run.time_limit_seconds
+    for number in range(len(stages) if folder.checkpoint.exists() else 1, len(stages) + 1):  # others may be behind us
+        recipe.open(number)
 
     import_lightning()
+    from nnue.training.ranks.launch import joined
     from nnue.training.run import train
 
-    return 0 if train(config, stream, folder) else INTERRUPTED
+    with joined(stages[0].run, arguments) as ranks:
+        return 0 if train(recipe, folder, ranks, math.inf if limit is None else started + limit) else INTERRUPTED

@@ -114,12 +114,14 @@ class DataConfig(ReadingConfig):
     shuffle_positions: int = 8_000_000
     """Positions shuffled together. Each takes 80 bytes of memory."""
     threads: int = 0
-    """Threads that decode; 0 means one a core, up to 12. The result doesn't depend on it."""
+    """Threads that decode, for each rank; 0 means one a core, up to 12. The result doesn't depend on it."""
 
     def __post_init__(self) -> None:
         sizes = dict.fromkeys(("validation_positions", "shuffle_positions"), (1, 10**9))
         require_within(self, "data", validation_share=(0, 0.5), threads=(0, 256), **sizes)
         require_within(self, "data", units_per_pawn=_UNITS, net_units_per_pawn=(10, _UNITS[1]))
+        if not self.validation_share:
+            require_unset(self, "data", ["validation_positions"], "while data.validation_share is 0")
         for number, source in enumerate(self.sources, 1):
             require_within(source, f"data.sources.{number}", units_per_pawn=_UNITS, weight=(1e-6, 1e6))
             require(bool(source.files), f"data.sources.{number}.files", source.files, "one file or more")

@@ -46,20 +46,21 @@ class Damage:
     def __init__(self, path: Path, skip: bool) -> None:
         self.path = path
         self.skip = skip
-        self._found: dict[int, tuple[int, int]] = {}
+        self.found: dict[int, tuple[int, int]] = {}
+        """The places and bytes lost, by offset."""
 
     def report(self, problem: str, offset: int, size: int, places: int = 1) -> None:
         """`size` bytes are lost, in so many places, the first of them at `offset`."""
         if not self.skip:
             raise UserError(f"{self.path}: {problem}; to go on past damage, pass --data.on_error skip")
-        if offset not in self._found and len(self._found) < _MOST_WARNINGS:
+        if offset not in self.found and len(self.found) < _MOST_WARNINGS:
             log.warning("Warning: %s: %s; skipped", self.path, problem)
-        self._found[offset] = places, size
+        self.found[offset] = places, size
 
     @property
     def places(self) -> int:
-        return sum(places for places, _ in list(self._found.values()))
+        return sum(places for places, _ in list(self.found.values()))
 
     @property
     def size(self) -> int:
-        return sum(size for _, size in list(self._found.values()))
+        return sum(size for _, size in list(self.found.values()))

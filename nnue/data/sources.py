@@ -1,8 +1,9 @@
 """Files that mix by their size: cut into byte ranges, which are decoded and filtered on threads."""
 
 import hashlib
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from itertools import cycle
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from itertools import cycle, tee
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +16,9 @@ from nnue.data.finding import SAMPLE, find_files
 from nnue.data.formats.base import BLOCK_RECORDS, RANGE_BYTES, RangeFile
 from nnue.data.formats.binpack.reader import BinpackFile
 from nnue.data.labels import rescale, standardize
+from nnue.data.sharing import Selected, Sharing
 from nnue.data.shuffle import derive_key, shuffled_range
-from nnue.threads import chained
+from nnue.threads import chained, in_order
 
 _SAMPLED_RECORDS = 1 << 17
 _FINGERPRINT_BYTES = 4096
@@ -52,6 +54,30 @@ class Block(NamedTuple):
     counts: np.ndarray  # by `FATES`
 
 
+class _Task(NamedTuple):
+    """One range in one epoch."""
+
+    epoch: int
+    rank: int
+    number: int  # among the ranges of all files
+    source: int
+    file: RangeFile
+    start: int
+
+    def blocks(self, parts: Iterable[Selected]) -> Iterator[Block]:
+        return (Block(self.epoch, self.rank, part, *each) for part, each in enumerate(parts))
+
+
+def _shared(
+    tasks: Iterator[_Task], read: Callable[[_Task], Iterator[Selected]], sharing: Sharing, threads: int
+) -> Generator[Block, None, None]:
+    ahead, in_turn = tee(enumerate(tasks))
+    own = ((turn, read(task), task.file.damage) for turn, task in ahead if sharing.is_own(turn))
+    with closing(in_order(lambda each: sharing.tell(*each), own, threads)) as told:
+        for turn, task in in_turn:
+            yield from task.blocks(next(told) if sharing.is_own(turn) else sharing.hear(turn, task.file.damage))
+
+
 class Sources:
     """Every range of every file. An epoch reads each once, in a seeded order. Scores are converted to `pawn`."""
 
@@ -64,30 +90,41 @@ class Sources:
         self.ranges = int(self._first_ranges[-1])
 
     def blocks(
-        self, seed: int, epochs: Iterable[int], first_rank: int, filters: Sequence[Filters], fate: int
+        self,
+        seed: int,
+        epochs: Iterable[int],
+        first_rank: int,
+        filters: Sequence[Filters],
+        fate: int,
+        sharing: Sharing | None = None,
     ) -> Generator[Block, None, None]:
         """The records that meet `fate` by their source's filters. Threads work ahead, but the order is fixed."""
 
-        def read(epoch: int, rank: int, number: int, records: np.ndarray, games: np.ndarray) -> Iterator[Block]:
-            place = np.searchsorted(self._first_ranges, number, side="right") - 1
-            (source, file), start = self._files[place], (number - int(self._first_ranges[place])) * RANGE_BYTES
-            for part, count in enumerate(file.blocks(start, start + RANGE_BYTES, records, games)):
-                key = derive_key("skip", seed, epoch, number, part)
-                selected, counts = select(records[:count], games, filters[source], key, fate, file.units_per_pawn)
-                standardize(selected)
+        def selected(task: _Task, records: np.ndarray, games: np.ndarray) -> Iterator[Selected]:
+            file = task.file
+            for part, count in enumerate(file.blocks(task.start, task.start + RANGE_BYTES, records, games)):
+                key = derive_key("skip", seed, task.epoch, task.number, part)
+                chosen, counts = select(records[:count], games, filters[task.source], key, fate, file.units_per_pawn)
+                standardize(chosen)
                 if file.units_per_pawn != self.pawn:
-                    rescale(selected, self.pawn / file.units_per_pawn)
-                yield Block(epoch, rank, part, selected, counts)
+                    rescale(chosen, self.pawn / file.units_per_pawn)
+                yield chosen, counts
 
-        buffers = [
-            (np.empty(BLOCK_RECORDS, RECORD), np.empty(BLOCK_RECORDS, np.uint32)) for _ in range(self.threads + 1)
-        ]
-        tasks = zip(self._order(seed, epochs, first_rank), cycle(buffers))
-        return chained((read(*task, *buffer) for task, buffer in tasks), self.threads)
+        threads = min(self.threads, sharing.mail.cores) if sharing else self.threads
+        buffers = cycle(
+            [(np.empty(BLOCK_RECORDS, RECORD), np.empty(BLOCK_RECORDS, np.uint32)) for _ in range(threads + 1)]
+        )
+        tasks = self._order(seed, epochs, first_rank)
+        if sharing:
+            return _shared(tasks, lambda task: selected(task, *next(buffers)), sharing, threads)
+        return chained((task.blocks(selected(task, *next(buffers))) for task in tasks), threads)
 
-    def _order(self, seed: int, epochs: Iterable[int], first_rank: int) -> Iterator[tuple[int, int, int]]:
+    def _order(self, seed: int, epochs: Iterable[int], first_rank: int) -> Iterator[_Task]:
         for epoch in epochs:
             order = shuffled_range(self.ranges, derive_key("ranges", seed, epoch))
             for rank in range(first_rank, self.ranges):
-                yield epoch, rank, int(order[rank])
+                number = int(order[rank])
+                place = np.searchsorted(self._first_ranges, number, side="right") - 1
+                start = (number - int(self._first_ranges[place])) * RANGE_BYTES
+                yield _Task(epoch, rank, number, *self._files[place], start)
             first_rank = 0

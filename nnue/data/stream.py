@@ -8,13 +8,17 @@ from math import ceil
 import numpy as np
 
 from nnue.board.record import RECORD, copy_records
-from nnue.data.config import DataConfig
+from nnue.data.config import DataConfig, SourceConfig
 from nnue.data.finding import open_source
+from nnue.data.formats.base import DataFile
+from nnue.data.formats.text.file import TextFile
 from nnue.data.labels import common_unit
+from nnue.data.sharing import Sharing
 from nnue.data.shuffle import derive_key
 from nnue.data.sources import Source, Sources, fingerprint
 from nnue.data.survey import survey
 from nnue.data.windows import Place, Windows
+from nnue.errors import NoEffect
 from nnue.jit import jit
 from nnue.threads import ahead
 
@@ -47,12 +51,20 @@ def _deal(part: np.ndarray, turns: np.ndarray, turn: int, records: np.ndarray) -
     return len(turns)
 
 
+def _require_text(opened: Sequence[tuple[SourceConfig, list[DataFile]]]) -> None:
+    for key in ("view", "results"):
+        files = [file for source, own in opened for file in own if getattr(source, key) != "auto"]
+        if files and not any(isinstance(file, TextFile) for file in files):
+            raise NoEffect(f"data.{key}", f"on {files[0].format}, which isn't text")
+
+
 class Stream:
     """Sources without weights share one `Windows`. With weights each has its own, and they take turns."""
 
     def __init__(self, config: DataConfig, seed: int) -> None:
         self.config, threads = config, config.resolved_threads
         opened = [(source, open_source(source, config)) for source in config.all_sources]
+        _require_text(opened)
         self.sources = [
             Source(each, [file.in_ranges(config.cache, threads) for file in files]) for each, files in opened
         ]
@@ -78,30 +90,35 @@ class Stream:
         """By `FATES`, of all that has been read for training."""
         return np.sum([part.counts for part in self._parts], axis=0)
 
+    @property
+    def parts(self) -> int:
+        """How many sources, or groups of them, have a place of their own."""
+        return len(self._parts)
+
     def fingerprints(self) -> list[str]:
         return [fingerprint(file) for file in self.files]
 
-    def read(self, sizes: Iterable[int], place: Sequence[int] = ()) -> Reads:
+    def read(self, sizes: Iterable[int], place: Sequence[int] = (), sharing: Sharing | None = None) -> Reads:
         """Arrays of the given sizes, from a place on through as many epochs as it takes."""
-        return ahead(self._read(sizes, place, endless=True))
+        return ahead(self._read(sizes, place, endless=True, sharing=sharing))
 
     def read_epoch(self, sizes: Iterable[int], epoch: int) -> Reads:
         """As `read`, but for one epoch: its last array may be short. With weights, it ends with its first source."""
         return ahead(self._read(sizes, Place(epoch) * len(self._parts), endless=False))
 
-    def _read(self, sizes: Iterable[int], place: Sequence[int], endless: bool) -> Reads:
+    def _read(self, sizes: Iterable[int], place: Sequence[int], endless: bool, sharing: Sharing | None = None) -> Reads:
         """A place is each part's `Place`, and with several parts then the positions taken so far."""
         size = len(Place._fields)
         places = [Place(*place[size * number :][:size]) for number in range(len(self._parts))]
         if len(places) == 1:
-            yield from self._parts[0].read(sizes, places[0], endless)
+            yield from self._parts[0].read(sizes, places[0], endless, sharing)
             return
         taken, wanted = sum(place[size * len(places) :]), [deque[int]() for _ in places]
         with ExitStack() as stack:
-            parts = zip(self._parts, wanted, places, strict=True)
-            reads = [
-                stack.enter_context(closing(part.read(iter(own.pop, None), at, endless))) for part, own, at in parts
-            ]
+            reads = []
+            for number, (windows, own, at) in enumerate(zip(self._parts, wanted, places, strict=True)):
+                read = windows.read(iter(own.pop, None), at, endless, sharing and sharing.within(number))
+                reads.append(stack.enter_context(closing(read)))
             for count in sizes:
                 (turns, counts), records = _turns(taken, count, np.cumsum(self.shares)), np.empty(count, RECORD)
                 filled = count

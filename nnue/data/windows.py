@@ -10,6 +10,7 @@ import numpy as np
 from nnue.board.record import RECORD
 from nnue.data.filters import FATES, KEPT
 from nnue.data.formats.base import BLOCK_RECORDS
+from nnue.data.sharing import Sharing
 from nnue.data.shuffle import derive_key, gather_shuffled
 from nnue.data.sources import Sources
 from nnue.data.survey import Survey
@@ -40,15 +41,15 @@ class Windows:
         """Of all that has been read, which is up to two windows ahead of training."""
 
     def read(
-        self, sizes: Iterable[int], place: Place, endless: bool
+        self, sizes: Iterable[int], place: Place, endless: bool, sharing: Sharing | None
     ) -> Generator[tuple[np.ndarray, Place], None, None]:
         """Arrays of the given sizes, each with the place after it. Unless `endless`, the epoch's last may be short."""
-        with closing(ahead(self._windows(place, endless))) as windows:
+        with closing(ahead(self._windows(place, endless, sharing))) as windows:
             window = np.empty(0, RECORD)
             for size in sizes:
                 records, filled = np.empty(size, RECORD), 0
                 while filled < size:
-                    if place.offset >= len(window):
+                    while place.offset >= len(window):
                         if (following := next(windows, None)) is None:
                             if filled:
                                 yield records[:filled], place
@@ -61,13 +62,15 @@ class Windows:
                     filled, place = filled + taken, place._replace(offset=place.offset + taken)
                 yield records, place
 
-    def _windows(self, start: Place, endless: bool) -> Generator[tuple[np.ndarray, Place], None, None]:
+    def _windows(
+        self, start: Place, endless: bool, sharing: Sharing | None
+    ) -> Generator[tuple[np.ndarray, Place], None, None]:
         """Whole blocks, joined until there are enough or the epoch ends. Two buffers take turns."""
         wanted = self.size
         buffers = cycle([np.empty(wanted + BLOCK_RECORDS, RECORD) for _ in range(2)])
         epochs = count(start.epoch) if endless else [start.epoch]
         window, filled, first_block = next(buffers), 0, start[:3]
-        with closing(self.sources.blocks(self.seed, epochs, start.rank, self.survey.filters, KEPT)) as blocks:
+        with closing(self.sources.blocks(self.seed, epochs, start.rank, self.survey.filters, KEPT, sharing)) as blocks:
             for block in dropwhile(lambda block: block[:3] < first_block, blocks):
                 if filled >= wanted or block.epoch != start.epoch:
                     whole_epoch = block.epoch != start.epoch and start.rank == start.part == 0

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from nnue.features.batch import Features
 from nnue.kernels import reference
 from nnue.kernels.shapes import Buckets
+from nnue.model.columns import Columns
 from nnue.model.description import ACCUMULATOR_BIAS, Description
 from nnue.model.elementwise import Sum
 from nnue.model.operations import Concatenation, Dense, Operation, Slice, evaluate
@@ -57,14 +58,15 @@ class Arithmetic:
         self._tiles = _Tiles.of(buckets)
 
     def __call__(self, node: Operation, *x: Tensor) -> Tensor:
-        if not isinstance(node, Dense):
-            return self._apply(node, *x)
-        (place, bucket), weight = self._tiles, self.tensors[node.weight].to(x[0].dtype)
+        return self.add_bias(node, self.products(node, *x)) if isinstance(node, Dense) else self._apply(node, *x)
+
+    def products(self, layer: Dense, x: Tensor) -> Tensor:
+        (place, bucket), weight = self._tiles, self.tensors[layer.weight].to(x.dtype)
         if len(weight) == 1:
-            return self.add_bias(node, x[0] @ weight[0].T)
-        tiled = x[0].new_zeros(len(bucket) * _TILE, node.source.size).index_copy(0, place, x[0])
+            return x @ weight[0].T
+        tiled = x.new_zeros(len(bucket) * _TILE, layer.source.size).index_copy(0, place, x)
         products = tiled.unflatten(0, (-1, _TILE)) @ weight[bucket].mT  # [tiles, _TILE, outputs]
-        return self.add_bias(node, products.flatten(0, 1).index_select(0, place))
+        return products.flatten(0, 1).index_select(0, place)
 
     def add_bias(self, layer: Dense, products: Tensor) -> Tensor:
         bias, (place, bucket) = self.tensors[layer.bias].to(products.dtype), self._tiles
@@ -91,20 +93,24 @@ class Arithmetic:
 
 
 class Network(nn.Module):
-    """The reference for every faster path. All of them train these parameters."""
+    """The reference for every faster path. All of them train these parameters.
+
+    Made from `Columns`, it is one rank's share of a net.
+    """
 
     def __init__(
         self,
-        description: Description,
+        description: Description | Columns,
         factorized: bool = True,
         quantization_aware: bool = True,
         clips: Mapping[str, float] | None = None,
     ) -> None:
         super().__init__()
-        self.description = description
+        self.columns = description if isinstance(description, Columns) else Columns(description)
+        self.description = self.columns.own
         self.factorized = factorized
         self.quantization_aware = quantization_aware
-        self.quantization = QuantizationManager(description, factorized, clips or {})
+        self.quantization = QuantizationManager(self.description, factorized, clips or {})
 
     @torch.no_grad()
     def described_as(self, description: Description) -> "Network":
@@ -122,7 +128,7 @@ class Network(nn.Module):
         return other
 
     def forward(self, features: Features, sum_rows: SumRows = reference.sum_rows) -> tuple[RawOutputs, Tensor]:
-        """Also gives the mean of the first layer's inputs, as a float."""
+        """Also gives its part of the mean of the first layer's inputs, as a float."""
         description, rounded = self.description, self.quantization_aware or not self.training
         tensors, transformer = self.quantization.in_integer_units(rounded), description.transformer
         arithmetic = Arithmetic(
@@ -137,5 +143,8 @@ class Network(nn.Module):
         sums = both_sides(description.weight_names, tensors[ACCUMULATOR_BIAS][0])  # [2 * positions, width]
         transformed = arithmetic(transformer, *(sums.double() if rounded else sums).chunk(2))  # [positions, inputs]
         psqt_sums = both_sides(description.psqt_names, None) if description.psqt_names else None
-        outputs = arithmetic.outputs(description, {transformer: transformed}, psqt_sums)
-        return outputs, transformed.mean() / transformer.output_scale
+        first = description.layers[0]
+        products = arithmetic.products(first, transformed)
+        products = straight_through(self.columns.add_up(products.detach().clone()), products)
+        outputs = arithmetic.outputs(description, {first: arithmetic.add_bias(first, products)}, psqt_sums)
+        return outputs, transformed.mean() * self.columns.fraction / transformer.output_scale

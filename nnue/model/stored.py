@@ -19,7 +19,7 @@ from nnue.model.elementwise import Elementwise
 from nnue.model.layout import Field, Layout
 from nnue.model.operations import Operation
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 """Of checkpoints, and of the description beside a net."""
 
 _FEATURES = (Inputs, CountTable, PieceFeatures, ThreatFeatures, PawnPairFeatures)

@@ -4,6 +4,7 @@ This runs on NumPy arrays or PyTorch tensors, and shares no arithmetic with the 
 """
 
 from collections.abc import Mapping
+from functools import cached_property
 from types import ModuleType
 from typing import NamedTuple
 
@@ -45,21 +46,19 @@ def saturation_sums(library: ModuleType, products: Array, stride: int) -> Array:
 
 
 class ExactNet:
-    """`library` is `numpy` or `torch`, whichever holds `tensors` and the features."""
+    """`library` is `numpy` or `torch`, whichever holds `tensors` and the features. `head` needs no table."""
 
     def __init__(self, library: ModuleType, description: Description, tensors: Mapping[str, Array]) -> None:
         self.library = library
         self.description = description
         self.tensors = tensors
-        self._table = self._joined(description.weight_names, library.int16)
-        self._psqt_table = self._joined(description.psqt_names, library.int64) if description.psqt_names else None
         # float64 holds a layer's integer sums exactly.
         self._weights = {
             each: library.asarray(tensors[each.weight], dtype=library.float64) for each in description.layers
         }
 
     def psqt(self, indices: Array, bucket: Array) -> Array:
-        if self._psqt_table is None:
+        if not self.description.psqt_names:
             return 0 * bucket
         ours, theirs = self._psqt_table[indices, bucket[:, None]].sum(2)
         return divide_toward_zero(ours - theirs, 2)
@@ -92,6 +91,14 @@ class ExactNet:
 
     def positional(self, accumulators: Array, bucket: Array, narrowing: Narrowing) -> Array:
         return self.head(accumulators, bucket, narrowing)[self.description.head][:, 0]
+
+    @cached_property
+    def _table(self) -> Array:
+        return self._joined(self.description.weight_names, self.library.int16)
+
+    @cached_property
+    def _psqt_table(self) -> Array:
+        return self._joined(self.description.psqt_names, self.library.int64)
 
     def _dense(self, layer: Dense, x: Array, bucket: Array, narrowing: Narrowing) -> Array:
         library, layers = self.library, self.description.layers

@@ -23,7 +23,7 @@ def net_entry(network: Network, weights: Mapping[str, torch.Tensor], comment: by
     """What a checkpoint holds under the key `nnue`. `weights` are the parameters to export, such as an average."""
     return {
         "format_version": FORMAT_VERSION,
-        "description": to_json(network.description),
+        "description": to_json(network.columns.whole),
         "factorized": network.factorized,
         "weights": dict(weights),
         "comment": comment.decode("latin-1"),
@@ -79,6 +79,12 @@ def holds_weights_alone(path: Path) -> bool:
     """As a checkpoint that was converted from a net does."""
     checkpoint = _load(path)
     return isinstance(checkpoint, dict) and set(checkpoint) == {"nnue"}
+
+
+def holds_run(path: Path) -> bool:
+    """Whether it is one of our own, with an optimizer."""
+    checkpoint = _load(path)
+    return isinstance(checkpoint, dict) and {"nnue", "progress"} <= checkpoint.keys()
 
 
 def saved_description(checkpoint: Mapping[str, Any]) -> Description:

@@ -77,6 +77,11 @@ def export_net(net: IntegerNet, path: Path, source: Path, evaluator: bool = Fals
                 other.write(text.encode())
 
 
+def remove_net(path: Path) -> None:
+    for ending in ("", DESCRIPTION, PAGE, VECTORS, EVALUATOR):
+        companion(path, ending).unlink(missing_ok=True)
+
+
 def check_target(target: Path) -> None:
     kind = target.suffix.lower()
     if kind not in (".nnue", ".bin", ".net", ".ckpt"):

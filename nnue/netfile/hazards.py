@@ -1,5 +1,6 @@
 """Where an engine's narrow integers could change a net's evaluations: in the worst case, and on real positions."""
 
+from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
@@ -10,17 +11,20 @@ from nnue.data.sources import sample_positions
 from nnue.errors import UserError
 from nnue.features.feature_set import FeatureSet
 from nnue.features.pieces import PieceFeatures
-from nnue.features.walk import walk
 from nnue.model.description import ACCUMULATOR_BIAS, Description, weight_name
 from nnue.model.elementwise import Rescaled
 from nnue.model.operations import FLOAT, Array, Dense, Operation, evaluate
 from nnue.netfile.arithmetic import INT16_LIMIT, ExactNet, Narrowing, saturation_sums
-from nnue.netfile.integer_net import POSITIONS_AT_ONCE, IntegerNet
+from nnue.netfile.integer_net import IntegerNet
 from nnue.netfile.releases import release_of
 
 CHECKED_POSITIONS = 1024
 _COLUMNS_AT_ONCE = 64
 _INT32_LIMIT = 1 << 31
+
+
+class Overflows(UserError):
+    pass
 
 
 class Bound(NamedTuple):
@@ -55,12 +59,11 @@ def _variants(description: Description) -> dict[str, Narrowing]:
     return variants
 
 
-def count_differences(net: ExactNet, indices: Array, bucket: Array, at_once: int) -> dict[str, int]:
-    """The hazards that change some of these positions' evaluations, and how many."""
+def count_differences(net: ExactNet, parts: Iterable[tuple[Array, Array]]) -> dict[str, int]:
+    """The hazards that change some evaluations, and how many, given some positions' accumulators and buckets."""
     variants = _variants(net.description)
     counts = dict.fromkeys(variants, 0)
-    for start in range(0, len(bucket), at_once):
-        part = net.accumulators(indices[:, start : start + at_once]), bucket[start : start + at_once]
+    for part in parts:
         exact = net.positional(*part, Narrowing())
         for words, narrowing in variants.items():
             counts[words] += (net.positional(*part, narrowing) != exact).sum()
@@ -72,12 +75,12 @@ def describe_differences(differences: dict[str, int]) -> str:
 
 
 def find_differences(net: IntegerNet) -> dict[str, int]:
-    return count_differences(net.exact, *walk(checked_positions(), net.description.inputs), POSITIONS_AT_ONCE)
+    return count_differences(net.exact, net.accumulators(checked_positions()))
 
 
 def refuse_if_the_engine_differs(net: IntegerNet, source: object) -> None:
     if differences := find_differences(net):
-        raise UserError(
+        raise Overflows(
             f"{source}: not exported, as the engine would evaluate it otherwise than training did: "
             f"{describe_differences(differences)}"
         )

@@ -1,11 +1,13 @@
 """Signs of a net's health, from its weights and from its activations on the shipped positions."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from nnue.netfile.hazards import checked_positions, value_ranges
 from nnue.netfile.integer_net import IntegerNet
+from nnue.netfile.releases import release_of
 
 
 class TensorHealth(NamedTuple):
@@ -23,7 +25,9 @@ class InputHealth(NamedTuple):
     zero: float
     at_ceiling: float
     dead: int
-    """Inputs that had one value on every position."""
+    """Inputs that were zero on every position."""
+    saturated: int
+    """Those that always were at the ceiling."""
 
 
 def tensor_health(net: IntegerNet) -> list[TensorHealth]:
@@ -35,11 +39,12 @@ def tensor_health(net: IntegerNet) -> list[TensorHealth]:
     return [of(*item) for item in net.tensors.items()]
 
 
-def input_health(net: IntegerNet) -> list[InputHealth]:
-    parts, health = [values for _, values in net.layers(checked_positions())], []
-    ranges = value_ranges(net)
+def input_health(net: IntegerNet, accumulators: Iterable[tuple[np.ndarray, np.ndarray]] = ()) -> list[InputHealth]:
+    """Given `accumulators` with their buckets, the net needs only its dense layers."""
+    narrowing, ranges, health = release_of(net.description).narrowing, value_ranges(net), []
+    parts = [net.exact.head(*each, narrowing) for each in accumulators or net.accumulators(checked_positions())]
     for layer in net.description.layers:
         x = np.concatenate([values[layer.source] for values in parts])
-        dead = int((x == x[0]).all(axis=0).sum())
-        health.append(InputHealth(layer.name, (x == 0).mean(), (x >= ranges[layer.source][1].max()).mean(), dead))
+        zero, top = x == 0, (x >= ranges[layer.source][1].max()) & (x > 0)
+        health.append(InputHealth(layer.name, zero.mean(), top.mean(), zero.all(axis=0).sum(), top.all(axis=0).sum()))
     return health

@@ -39,14 +39,21 @@ class IntegerNet:
     def exact(self) -> ExactNet:
         return ExactNet(np, self.description, self.tensors)
 
+    def accumulators(self, records: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For a few positions at a time, with their buckets."""
+        return ((self.exact.accumulators(indices), bucket) for indices, bucket in self._features(records))
+
     def layers(self, records: np.ndarray) -> Iterator[tuple[np.ndarray, dict[Operation, np.ndarray]]]:
         """For a few positions at a time, the PSQT output and every operation's values, wrapping as the engine does."""
         narrowing = release_of(self.description).narrowing
-        for start in range(0, len(records), POSITIONS_AT_ONCE):
-            indices, bucket = walk(records[start : start + POSITIONS_AT_ONCE], self.description.inputs)
+        for indices, bucket in self._features(records):
             yield self.exact.psqt(indices, bucket), self.exact.head(self.exact.accumulators(indices), bucket, narrowing)
 
     def evaluate(self, records: np.ndarray) -> Evaluation:
         parts = [(psqt, values[self.description.head][:, 0]) for psqt, values in self.layers(records)]
         psqt, positional = np.concatenate(parts, axis=1)
         return Evaluation(psqt, positional, self.description.value(psqt, positional))
+
+    def _features(self, records: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for start in range(0, len(records), POSITIONS_AT_ONCE):
+            yield walk(records[start : start + POSITIONS_AT_ONCE], self.description.inputs)

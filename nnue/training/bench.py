@@ -18,13 +18,17 @@ from torch import Tensor
 from nnue.data.stream import Stream
 from nnue.features.batch import as_boards
 from nnue.kernels.choice import find_device
-from nnue.training.callbacks import RunCallback
+from nnue.training.beginning import begin
+from nnue.training.callbacks import Lifetime, RunCallback
 from nnue.training.config import Config
-from nnue.training.datamodule import NnueData, steps_by_call
-from nnue.training.fit import build_module, describe_data, fit
+from nnue.training.datamodule import steps_by_call
+from nnue.training.fit import fit, gpu_memory_explained
 from nnue.training.module import NnueModule
+from nnue.training.ranks.alone import Ranks
+from nnue.training.reporting import describe_data
+from nnue.training.saved import Progress
 from nnue.training.steps.fused import FusedStep
-from nnue.training.steps.streams import recording
+from nnue.training.steps.streams import Recording
 
 _ENDLESS = 10**15
 _SHARE_BY_PART = 0.02  # of the benchmark's seconds
@@ -41,6 +45,8 @@ class Benchmark:
     milliseconds: dict[str, float]
     """Each part of a fused step on its own. On a GPU some overlap, so they add up to more than the step."""
     gpu_memory_bytes: int
+    sent_bytes: int
+    """By each rank in a step."""
 
 
 def _seconds_by_call(work: Callable[[], object], device: torch.device, seconds: float) -> float:
@@ -59,7 +65,7 @@ def _seconds_by_call(work: Callable[[], object], device: torch.device, seconds: 
 def _without_launch_costs(work: Callable[[], object], device: torch.device) -> Callable[[], object]:
     if device.type != "cuda":
         return work
-    with recording() as graph:
+    with Recording() as graph:
         work()
     return graph.replay
 
@@ -101,10 +107,11 @@ class _StepTimer(RunCallback):
     def ended(self, module: NnueModule) -> None:
         device, size = module.device, module.config.run.batch_size
         steps = steps_by_call(module.config.run, device)
+        self.sent_bytes = round(module.ranks.sent_bytes / module.progress.steps)
         self.gpu_memory_bytes = torch.cuda.max_memory_reserved() if device.type == "cuda" else 0
         with closing(self.stream.read([steps * size])) as reads:
             boards = as_boards(next(reads)[0]).unflatten(0, (steps, size)).to(device)
-        settings = torch.tensor([module.schedule.advance(module.config) for _ in range(steps)], device=device)
+        settings = torch.tensor(module.schedule.advance(module.config, steps), device=device)
         self.speed = steps * size / _seconds_by_call(partial(module.launch, boards, settings), device, 5 * self.seconds)
         if isinstance(module.step, FusedStep):
             self.milliseconds = _time_parts(module.step, boards[:1], settings[:1], self.seconds)
@@ -120,14 +127,19 @@ def _loader_speed(stream: Stream, size: int, seconds: float) -> float:
         return positions / (time.perf_counter() - started)
 
 
+@gpu_memory_explained()
 def benchmark(config: Config, stream: Stream, seconds: float) -> Benchmark:
-    """Train as `nnue train` would for `seconds` after warm-up, with validation and logging, and keep nothing."""
+    """Train as `nnue train` would for `seconds` after warm-up, with validation and logging, and keep nothing.
+
+    With `run.devices`, it is the first rank's share of the work alone, and nothing is sent.
+    """
     config = replace(config, run=replace(config.run, positions=_ENDLESS))
     device = find_device(config.run.device)
-    module, timer = build_module(config, device, resuming=False), _StepTimer(stream, _SHARE_BY_PART * seconds)
+    module = begin(config, stream, Ranks(device, count=config.run.devices or 1), Progress())
+    timer = _StepTimer(stream, _SHARE_BY_PART * seconds)
     describe_data(stream)
     with tempfile.TemporaryDirectory() as folder:
-        fit(module, NnueData(stream, config.run, device), device, Path(folder), [timer], seconds=seconds)
+        fit(module, Path(folder), Lifetime(timed_seconds=seconds), [timer])
     cpu = f"CPU, {torch.get_num_threads()} threads"
     return Benchmark(
         device=torch.cuda.get_device_name(device) if device.type == "cuda" else cpu,
@@ -136,4 +148,5 @@ def benchmark(config: Config, stream: Stream, seconds: float) -> Benchmark:
         step_alone=timer.speed,
         milliseconds=timer.milliseconds,
         gpu_memory_bytes=timer.gpu_memory_bytes,
+        sent_bytes=timer.sent_bytes,
     )

@@ -1,26 +1,22 @@
-"""What happens between calls: saving and stopping. None of it touches the training's state."""
+"""What happens between calls, and when a fit ends. None of it touches the training's state."""
 
+import math
 import signal
 import threading
 import time
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, cast
 
 from lightning.pytorch import Callback, LightningModule, Trainer
-from lightning.pytorch.plugins.io import TorchCheckpointIO
-from lightning.pytorch.utilities.exceptions import SIGTERMException
 
-from nnue.netfile.checkpoint import read_checkpoint, write_checkpoint
-from nnue.training.datamodule import NnueData
 from nnue.training.module import NnueModule
 
-
-def _data(trainer: Trainer) -> NnueData:
-    return trainer.datamodule  # type: ignore[attr-defined]
+_SIGNALS = signal.SIGINT, signal.SIGTERM
 
 
 class RunCallback(Callback):
-    """Lightning's hooks, reduced to the three that a run has."""
+    """Lightning's hooks, reduced to the four that a stage has. Its last call has `trainer.should_stop` set."""
 
     def started(self, module: NnueModule) -> None:
         pass
@@ -29,6 +25,9 @@ class RunCallback(Callback):
         pass
 
     def ended(self, module: NnueModule) -> None:
+        pass
+
+    def failed(self, module: NnueModule) -> None:
         pass
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -41,64 +40,48 @@ class RunCallback(Callback):
         self.ended(cast(NnueModule, pl_module))
 
     def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:
-        if isinstance(exception, SIGTERMException) or _data(trainer).failed:  # both come between calls
-            self.ended(cast(NnueModule, pl_module))
+        if isinstance(exception, Exception):
+            self.failed(cast(NnueModule, pl_module))
 
 
 class Lifetime(RunCallback):
-    """Prepares the step, and ends the fit after the last one, after `seconds` of timed training, or on Ctrl-C.
+    """Prepares the step, and ends the fit after the last one, at a time limit, or on any rank's Ctrl-C or SIGTERM.
 
-    Ctrl-C lets the call finish, so that the run can be saved; a second one stops at once.
+    A signal lets the call finish, so that the run can be saved; a second Ctrl-C stops at once.
     """
 
-    def __init__(self, seconds: float) -> None:
-        self.seconds = seconds
-        self.interrupted = False
+    def __init__(self, deadline: float = math.inf, timed_seconds: float = math.inf) -> None:
+        self._deadline, self._timed_seconds = deadline, timed_seconds
+        self._signalled = self.stopped = False
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        """Between fits too."""
+        before = {number: signal.getsignal(number) for number in _SIGNALS}
+        self._handle(dict.fromkeys(_SIGNALS, self._note))
+        try:
+            yield
+        finally:
+            self._handle(before)
 
     def started(self, module: NnueModule) -> None:
+        self._handle({signal.SIGTERM: self._note})  # Lightning's own would stop one rank without the others
         module.prepare()
-        if threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGINT, self._interrupt)  # Lightning puts the former handler back after the fit
 
     def advanced(self, module: NnueModule) -> None:
-        progress = module.progress
-        if self.interrupted or progress.steps >= module.config.run.steps or progress.timed_seconds >= self.seconds:
+        late = time.monotonic() >= self._deadline or module.progress.timed_seconds >= self._timed_seconds
+        (self.stopped,) = module.ranks.any(self._signalled or late)
+        if self.stopped or module.is_complete:
             module.wait()
+            module.data.close()  # frees its windows before saving needs memory
             module.trainer.should_stop = True
 
-    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        _data(trainer).close()  # frees its windows before saving needs memory
+    def _note(self, number: int, _: object) -> None:
+        self._signalled = True
+        if number == signal.SIGINT:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
 
-    def _interrupt(self, *_: object) -> None:
-        self.interrupted = True
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-
-
-class Saving(RunCallback):
-    """On a timer, and when the fit ends or its data fails."""
-
-    def __init__(self, path: Path, seconds: float) -> None:
-        self.path = path
-        self.seconds = seconds
-
-    def started(self, module: NnueModule) -> None:
-        self._saved_at, self._saved_steps = time.monotonic(), module.progress.steps
-
-    def advanced(self, module: NnueModule) -> None:
-        if time.monotonic() - self._saved_at >= self.seconds:
-            self.ended(module)
-
-    def ended(self, module: NnueModule) -> None:
-        if module.progress.steps > self._saved_steps:
-            module.trainer.save_checkpoint(self.path, weights_only=False)
-            self.started(module)
-
-
-class CheckpointFiles(TorchCheckpointIO):
-    """Streams to disk, where Lightning's own would first build the whole file in memory."""
-
-    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
-        write_checkpoint(checkpoint, Path(path))
-
-    def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
-        return read_checkpoint(Path(path))
+    @staticmethod
+    def _handle(handlers: dict[signal.Signals, Any]) -> None:
+        for number, handler in handlers.items() if threading.current_thread() is threading.main_thread() else ():
+            signal.signal(number, handler)

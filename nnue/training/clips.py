@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nnue.errors import UserError, require, suggestion
+from nnue.errors import UserError, require, require_unset, suggestion
 from nnue.model.description import weight_name
 from nnue.model.operations import FLOAT
 from nnue.training.config import Config
@@ -40,7 +40,23 @@ def _require_room(name: str, limits: tuple[float, float], scale: float, dtype: s
         )
 
 
+def _require_effects(config: Config) -> None:
+    """Of the settings that are about tensors which a net may lack."""
+    description, optimizer = config.description, config.optimizer
+    tensors = description.tensors
+    for name in sorted(optimizer.frozen_names - tensors.keys()):
+        raise UserError(f"optimizer.frozen: the net has no tensor {name!r}; {suggestion(name, tensors)}")
+    require(len(optimizer.frozen_names) < len(tensors), "optimizer.frozen", optimizer.frozen, "less than the whole net")
+    if not any(spec.shared_shape[0] for spec in tensors.values()):
+        require_unset(config.model, "model", ["factorizer"], "for a net with no shared part")
+    if not (config.model.factorizer and any(layer.shared for layer in description.layers)):
+        require_unset(optimizer, "optimizer", ["shared_dense_decay"], "where no dense layer has a shared part")
+    if not any(layer.weight_type == "int8" for layer in description.layers[:-1]):
+        require_unset(config.model, "model", ["hidden_limit"], "for a net with no hidden layer of int8")
+
+
 def clips(config: Config) -> dict[str, float]:
+    _require_effects(config)
     description, chosen = config.description, _chosen(config)
     tensors, largest = description.tensors, {name: clip for name, (clip, _) in chosen.items()}
     for name in (name for name in tensors if name in chosen):

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from nnue.model.description import Description
 
 MOST_BATCH_SIZE = 1 << 20
+MOST_RANKS = 256
+_LEAST_KEPT_INTERVAL = 10**9
 
 OPERATIONAL = frozenset(
     {
@@ -24,6 +26,8 @@ OPERATIONAL = frozenset(
         "run.device",
         "run.devices",
         "run.checkpoint_seconds",
+        "run.checkpoint_positions",
+        "run.time_limit_seconds",
         "run.validate_every",
         "export.evaluator",
     }
@@ -33,37 +37,65 @@ OPERATIONAL = frozenset(
 
 @dataclass(frozen=True, kw_only=True)
 class RunConfig:
-    """The run as a whole."""
+    """The run as a whole, or one stage of it."""
 
     dir: str = ""
     """Its folder. The default is runs/<config name>-<hash of the settings>, so the same command resumes."""
     positions: int = 100_000_000
     """Its length, rounded up to whole batches."""
     batch_size: int = 16_384
-    """Positions in one optimizer step."""
+    """Positions in one optimizer step, however many ranks share it."""
     seed: int = 0
     """Seeds the first weights and the order of the data."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """auto takes an NVIDIA card if there is one."""
-    devices: int = 1
-    """Ranks to train on. Only 1 is supported."""
+    devices: int | None = None
+    """Ranks to train on, each with a GPU. By default 1, or as many as torchrun or srun started."""
     kernels: Literal["tuned", "reference"] = "tuned"
     """reference is plain PyTorch: slow, and what the tuned kernels are tested against."""
     checkpoint_seconds: float = 600.0
-    """Time between saves of last.ckpt. It is also saved at the end, and on Ctrl-C or SIGTERM."""
+    """Time between saves of last.ckpt. It is also saved at a stage's end, and on Ctrl-C or SIGTERM."""
+    checkpoint_positions: int = 0
+    """Positions between the checkpoints that are kept; 0 means a tenth of the stage, but 1e9 or more."""
+    time_limit_seconds: float | None = None
+    """Save and stop this long after the command started."""
     validate_every: int = 0
     """Positions between validations; 0 means a tenth of the run up to 1e8, but 100 validation sets or more."""
     start_from: str = ""
     """A net, or a checkpoint of ours or of nnue-pytorch, to take the first weights from."""
+    keep_optimizer: bool | None = None
+    """Go on with the optimizer's state. By default a later stage does where it can, and start_from doesn't."""
+    keep_data_position: bool | None = None
+    """Go on from the same place in the data. Its default is as that of keep_optimizer."""
+    keep_schedule: bool = False
+    """Let the schedules go on from where the stage before, or start_from, left them."""
 
     def __post_init__(self) -> None:
         require_within(self, "run", positions=(1, MOST_COUNT), batch_size=(1, MOST_BATCH_SIZE), seed=(0, MOST_COUNT))
         require_within(self, "run", checkpoint_seconds=(0, MOST_COUNT), validate_every=(0, MOST_COUNT))
-        require(self.devices == 1, "run.devices", self.devices, "1: training on several devices is not supported")
+        require_within(self, "run", checkpoint_positions=(0, MOST_COUNT), time_limit_seconds=(0, MOST_COUNT))
+        require_within(self, "run", devices=(1, MOST_RANKS))
 
     @property
     def steps(self) -> int:
         return -(-self.positions // self.batch_size)
+
+    @property
+    def kept_steps(self) -> int:
+        """Between two kept checkpoints."""
+        return -(-(self.checkpoint_positions or max(self.positions // 10, _LEAST_KEPT_INTERVAL)) // self.batch_size)
+
+
+_SIGMOID_EXPONENT = 2.0
+_NEEDS = {
+    "weight_power": ["weight_boost"],
+    "endgame_error": ["endgame_reduction"],
+    "lambda_drift_decay": ["lambda_drift"],
+    "noise_follows_cycle": ["lambda_jitter", "lambda_drift"],
+    "lambda_cycle_warmup": ["lambda_cycle", "noise_follows_cycle"],
+    "lambda_steps": ["end_lambda", "lambda_cycle", "noise_follows_cycle"],
+}
+"""Keys of the loss that only shape what one of these others turns on."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -150,11 +182,18 @@ class LossConfig:
         if self.wdl is not None:
             require_unset(self, "loss", ["start_lambda", "end_lambda"], "with loss.wdl, which is 1 - lambda")
         if self.function:
-            require_unset(self, "loss", ["asymmetry", "endgame_reduction"], "with loss.function")
+            replaced = ["asymmetry", "endgame_reduction", "in_offset", "in_scaling"]
+            implied = self.name == "sigmoid" and self.exponent == _SIGMOID_EXPONENT
+            require_unset(self, "loss", replaced + ["exponent"] * (not implied), "with loss.function")
+        for name, needed in _NEEDS.items():
+            if all(getattr(self, each) == getattr(LossConfig, each) for each in needed):
+                require_unset(self, "loss", [name], f"without {' or '.join(f'loss.{each}' for each in needed)}")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
+    """Of one stage."""
+
     run: RunConfig = field(default_factory=RunConfig)
     model: ModelConfig = field(default_factory=ModelConfig)
     data: DataConfig = field(default_factory=DataConfig)
@@ -170,6 +209,9 @@ class Config:
         check_pieces("schedule.wdl", self.schedule.wdl, self.loss.wdl or 0)
         if self.schedule.wdl:
             require_unset(self.loss, "loss", ["start_lambda", "end_lambda"], "with schedule.wdl, which is 1 - lambda")
+        for name, section, values in (("learning_rate", "optimizer", self.optimizer), ("wdl", "loss", self.loss)):
+            if any(piece.start is not None for piece in getattr(self.schedule, name)[:1]):
+                require_unset(values, section, [name], f"with schedule.{name}.1.start")
 
     @cached_property
     def description(self) -> "Description":
@@ -181,7 +223,7 @@ class Config:
 
 IMPLIED: dict[tuple[str, str], dict[str, object]] = {
     ("model.net", CUSTOM): {"loss.name": "sigmoid"},
-    ("loss.name", "sigmoid"): {"loss.exponent": 2.0},
+    ("loss.name", "sigmoid"): {"loss.exponent": _SIGMOID_EXPONENT},
     ("optimizer.name", "ranger"): {"optimizer.beta1": 0.99, "optimizer.lookahead_steps": 6},
 }
 """Defaults that follow from a setting's value."""

@@ -1,6 +1,7 @@
 """The stream as Lightning sees it. One of its batches is a run of many steps, since a call costs as much as a step."""
 
-from collections.abc import Generator, Iterable, Iterator, Sequence
+import time
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple
 
@@ -9,10 +10,11 @@ from lightning.pytorch import LightningDataModule
 from torch import Tensor
 
 from nnue.data.stream import Stream
-from nnue.errors import UserError
+from nnue.errors import UserError, cause_of
 from nnue.features.batch import as_boards
 from nnue.threads import ahead
 from nnue.training.config import RunConfig
+from nnue.training.ranks.alone import Ranks
 
 _POSITIONS_BY_CALL = {"cuda": 1 << 20, "cpu": 1 << 14}
 _MOST_STEPS_BY_CALL = {"cuda": 256, "cpu": 8}
@@ -30,18 +32,20 @@ class Call(NamedTuple):
 
 
 class NnueData(LightningDataModule):
-    def __init__(self, stream: Stream, run: RunConfig, device: torch.device) -> None:
+    """For one stage."""
+
+    def __init__(self, stream: Stream, run: RunConfig, ranks: Ranks) -> None:
         super().__init__()
-        self.stream = stream
-        self.run = run
-        self.steps_by_call = steps_by_call(run, device)
+        self.stream, self.run, self.ranks = stream, run, ranks
         self.place: Sequence[int] = ()
         """After what was handed to training, not after what was read ahead."""
         self.steps = 0
+        self.waited_seconds = 0.0
         self.failed = False
         """Whether reading raised. That happens between calls, so the run can still be saved."""
         self._files = stream.fingerprints()
-        self._copying = torch.cuda.Stream(device) if device.type == "cuda" else None
+        self._sharing = ranks.sharing()
+        self._copying = torch.cuda.Stream(ranks.device) if ranks.device.type == "cuda" else None
         self._calls: Generator[Call, None, None] | None = None
 
     def train_dataloader(self) -> Iterator[Call]:
@@ -49,14 +53,17 @@ class NnueData(LightningDataModule):
         return self._calls
 
     def transfer_batch_to_device(self, batch: Call, device: torch.device, dataloader_idx: int) -> Call:
-        """It is there already."""
+        """It is there already, but holds only the positions that this rank decoded."""
         self.place, self.steps = batch.place, self.steps + len(batch.boards)
         if batch.boards.is_cuda:
             batch.boards.record_stream(torch.cuda.current_stream())
+        self.ranks.add_up(batch.boards.view(torch.int64))
         return batch
 
     def close(self) -> None:
         """Stop the stream's threads."""
+        if self._sharing:
+            self._sharing.closed.set()
         if self._calls is not None:
             self._calls.close()
 
@@ -64,27 +71,36 @@ class NnueData(LightningDataModule):
         return {"place": list(self.place), "steps": self.steps, "files": self._files}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        if state_dict["files"] != self._files:
-            names = ", ".join(name for source in self.stream.config.all_sources for name in source.files)
-            raise UserError(
-                f"data.train: the files ({names}) are not those that this run began with; restore them, or choose "
-                "another run.dir"
-            )
         self.place, self.steps = state_dict["place"], state_dict["steps"]
 
-    def _read(self) -> Generator[Call, None, None]:
-        firsts = range(self.steps, self.run.steps, self.steps_by_call)
-        sizes = (min(self.steps_by_call, self.run.steps - first) * self.run.batch_size for first in firsts)
-        with closing(ahead(self._copied(sizes))) as calls:
-            try:
-                yield from calls
-            except Exception:
-                self.failed = True
-                raise
+    def _sizes(self, done: int) -> Iterator[int]:
+        """A call also ends where a checkpoint is to be kept."""
+        intervals = steps_by_call(self.run, self.ranks.device), self.run.kept_steps, self.run.steps
+        while done < self.run.steps:
+            steps = min(interval - done % interval for interval in intervals)
+            done += steps
+            yield steps * self.run.batch_size
 
-    def _copied(self, sizes: Iterable[int]) -> Generator[Call, None, None]:
+    def _read(self) -> Generator[Call, None, None]:
+        with closing(ahead(self._copied(self._sizes(self.steps)))) as calls:
+            while call := self._next(calls):
+                yield call
+
+    def _next(self, calls: Iterator[Call]) -> Call | None:
+        started = time.perf_counter()
+        try:
+            return next(calls, None)
+        except Exception as error:
+            self.failed = True
+            if isinstance(error, UserError | OSError | MemoryError | torch.OutOfMemoryError):
+                raise
+            raise UserError(f"a thread of the loader failed: {cause_of(error)}") from error
+        finally:
+            self.waited_seconds += time.perf_counter() - started
+
+    def _copied(self, sizes: Iterator[int]) -> Generator[Call, None, None]:
         """On a thread and a stream of its own: for a small net, copying takes as long as training."""
-        with closing(self.stream.read(sizes, self.place)) as reads:
+        with closing(self.stream.read(sizes, self.place, self._sharing)) as reads:
             for records, place in reads:
                 boards = as_boards(records).unflatten(0, (-1, self.run.batch_size))
                 if self._copying is not None:

@@ -1,7 +1,8 @@
 """A config's keys, and the typed value of each from its text.
 
 A *collection* holds any number of items with the same keys: by name, as in `model.layers.l1.outputs`, or numbered from
-1, as in `schedule.wdl.2.end`. A key's *pattern* has `NAME` or `N` in that place.
+1, as in `schedule.wdl.2.end`. A key's *pattern* has `NAME` or `N` in that place. A stage's keys are these after
+`stages.` and its number.
 """
 
 import argparse
@@ -21,6 +22,7 @@ from nnue.training.config import Config
 from nnue.user_code import FunctionName
 
 NAMED, NUMBERED = "NAME", "N"
+STAGES = "stages"
 _EXPECTED = {
     int: "a whole number",
     bool: "true or false",
@@ -63,6 +65,12 @@ def split_item(key: str) -> tuple[str, str, str]:
     return "", "", ""
 
 
+def split_stage(name: str) -> tuple[str, str]:
+    """Its start, as in `stages.2.`, if it has one, and the rest."""
+    found = re.fullmatch(rf"({STAGES}\.[1-9]\d{{0,2}}\.)(.+)", name.strip(), re.IGNORECASE)
+    return (found[1].lower(), found[2]) if found else ("", name)
+
+
 def pattern(key: str) -> str:
     collection, _, rest = split_item(key)
     return f"{collection}.{COLLECTIONS[collection]}{rest}" if collection else key
@@ -87,6 +95,8 @@ def known_key(name: str, where: str) -> str:
     """Letter case, and hyphens for underscores, don't matter."""
     key = name.strip().lower().replace("-", "_")
     collection, item, rest = split_item(key)
+    if key.partition(".")[0] == STAGES:
+        raise UserError(f"{where}{STAGES} is a list of sections; one's key is as in {STAGES}.2.run.positions")
     if COLLECTIONS.get(collection) == NUMBERED and not re.fullmatch(r"[1-9]\d{0,5}", item):
         raise UserError(f"{where}{collection} is a list: start each item with '- ', or in a flag give its number")
     if pattern(key) in _TYPES:
@@ -95,7 +105,11 @@ def known_key(name: str, where: str) -> str:
         inside = [split_item(known)[2][1:] for known in KEYS if known.startswith(collection + ".")]
         raise UserError(f"{where}unknown key {name}; {suggestion(rest[1:], inside)}")
     same_ending = [known for known in KEYS if known.endswith("." + key.rsplit(".", 1)[-1])]
-    hint = f"did you mean {min(same_ending, key=len)}?" if same_ending else suggestion(key, _TYPES, "see --help")
+    hint = (
+        f"did you mean {min(same_ending, key=len)}?"
+        if same_ending
+        else suggestion(key, [*_TYPES, STAGES], "see --help")
+    )
     raise UserError(f"{where}unknown key {name}; {hint}")
 
 

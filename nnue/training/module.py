@@ -1,25 +1,23 @@
-"""The Lightning module: the net, its optimizer, and what the run has measured."""
+"""The Lightning module: a stage's net and optimizer, and what the run has measured."""
 
 import logging
 import math
 import time
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping
 from itertools import pairwise
-from typing import Any
 
 import torch
 from lightning.pytorch import LightningModule
 from torch import Tensor
 
+from nnue.data.shuffle import derive_key
 from nnue.errors import UserError
 from nnue.model.network import Network
-from nnue.netfile.checkpoint import net_entry
-from nnue.netfile.integer_net import DEFAULT_COMMENT
 from nnue.training.config import Config
-from nnue.training.datamodule import Call
+from nnue.training.datamodule import Call, NnueData
 from nnue.training.loss import Loss
 from nnue.training.optimizer import Optimizer
+from nnue.training.saved import Progress
 from nnue.training.schedule import Schedule, averages_after
 from nnue.training.steps.choice import choose_step
 from nnue.training.steps.fused import FusedStep
@@ -28,38 +26,28 @@ from nnue.training.steps.streams import Later, Replayed
 log = logging.getLogger(__name__)
 
 
-@dataclass
-class Progress:
-    """Saved with each checkpoint. Lightning's own counters count calls, not steps."""
-
-    steps: int = 0
-    positions: int = 0
-    train_loss: float | None = None
-    """The mean over the last call that the device has finished."""
-    validation_loss_start: float | None = None
-    validation_loss: float | None = None
-    timed_positions: int = 0
-    """With `timed_seconds`: all since the first call of each start, validation and saving included."""
-    timed_seconds: float = 0.0
-    first_call_rate: float = 0.0
-
-    @property
-    def positions_per_second(self) -> float:
-        return self.timed_positions / self.timed_seconds if self.timed_positions else self.first_call_rate
-
-
 class NnueModule(LightningModule):
-    def __init__(self, config: Config, network: Network) -> None:
+    seen_rows: Tensor
+
+    def __init__(
+        self, config: Config, network: Network, data: NnueData, progress: Progress, schedule: Schedule
+    ) -> None:
         super().__init__()
         self.automatic_optimization = False
-        self.config = config
-        self.network = network
-        self.optimizer = Optimizer(network, config.optimizer)
-        self.loss = Loss(config.loss, network.description, next(network.parameters()).device)
-        self.schedule = Schedule()
-        self.progress = Progress()
+        self.config, self.network, self.data, self.ranks = config, network, data, data.ranks
+        self.progress, self.schedule = progress, schedule
+        self.optimizer = Optimizer(network, config.optimizer, schedule.missed)
+        self.loss = Loss(config.loss, network.description, self.ranks.device)
+        self.register_buffer("seen_rows", torch.zeros(network.description.inputs.rows, dtype=torch.bool))
+        self.busy_seconds = 0.0
+        """That the device took for the timed calls."""
         self._running: tuple[Later, int] | None = None  # the mean loss and the positions of the call under way
         self._clock: float | None = None
+        self._finite_at = -1
+
+    @property
+    def is_complete(self) -> bool:
+        return self.progress.stage_steps >= self.config.run.steps
 
     def configure_optimizers(self) -> None:
         """Lightning is given none: the update is fused into the step."""
@@ -68,17 +56,15 @@ class NnueModule(LightningModule):
         """Choose the step. The weights must be loaded and on their device."""
         self.step, kernels = choose_step(self.config, self.network, self.optimizer, self.loss, self.device)
         self.launch: Callable[[Tensor, Tensor], Tensor] = self.step
-        if (
-            isinstance(self.step, FusedStep) and self.device.type == "cuda" and not self.loss.users
-        ):  # which may do anything
-            self.launch = Replayed(self.step)
+        if isinstance(self.step, FusedStep) and self.device.type == "cuda" and not self.loss.users:
+            self.launch = Replayed(self.step)  # a user's loss may do what no graph can hold
         log.info("Kernels: %s", kernels)
 
     def training_step(self, call: Call, index: int) -> None:
         """Queue a call's steps and return, so that the host prepares the next call while the device works."""
-        started, first, steps = time.perf_counter(), self.progress.steps, len(call.boards)
-        settings = torch.tensor([self.schedule.advance(self.config) for _ in range(steps)], dtype=torch.float32)
-        loss = Later(self._train(first, call.boards, settings.to(self.device, non_blocking=True)).mean())
+        started, steps = time.perf_counter(), len(call.boards)
+        settings = torch.tensor(self.schedule.advance(self.config, steps), dtype=torch.float32)
+        loss = Later(lambda: self._train(call.boards, settings.to(self.device, non_blocking=True)).mean(), self.device)
         self.wait()  # for the call before
         positions = steps * self.config.run.batch_size
         self._running = loss, positions
@@ -91,41 +77,51 @@ class NnueModule(LightningModule):
         elif self.device.type == "cpu":
             self.wait()
 
-    def _train(self, first: int, boards: Tensor, settings: Tensor) -> Tensor:
-        averaging = [done for done in range(1, len(boards) + 1) if averages_after(self.config, first + done)]
-        losses = []
-        for start, end in pairwise(sorted({0, *averaging, len(boards)})):
-            losses.append(self.launch(boards[start:end], settings[start:end]))
-            if end in averaging:
-                self.optimizer.add_to_average()
-        return torch.cat(losses)
-
     def wait(self) -> None:
         """Wait for the queued steps, and bring `progress` up to date."""
         if self._running is None:
             return
         (loss, positions), self._running = self._running, None
-        self.progress.train_loss = loss.read()
+        self.progress.train_loss, seconds = loss.read()
         if not math.isfinite(self.progress.train_loss):
-            hint = ", or let loss.function allow for a score or result of NaN" * bool(self.loss.users)
-            raise UserError(
-                f"the loss is not finite at step {self.progress.steps}; lower optimizer.learning_rate{hint}"
-            )
+            raise self._not_finite("the loss")
         if self._clock is not None:
             now = time.perf_counter()
             self.progress.timed_positions += positions
             self.progress.timed_seconds += now - self._clock
-            self._clock = now
+            self._clock, self.busy_seconds = now, self.busy_seconds + seconds
 
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+    def require_finite(self) -> None:
+        """The clip can turn a weight's NaN into its limit, but the optimizer's state keeps it."""
         self.wait()
-        checkpoint["nnue"] = net_entry(self.network, self.optimizer.result(), DEFAULT_COMMENT)
-        checkpoint["progress"] = asdict(self.progress)
-        checkpoint["schedule"] = asdict(self.schedule)
-        checkpoint["config"] = asdict(self.config)
-        if self.loss.users:
-            checkpoint["loss_fingerprint"] = self.loss.users.fingerprint
+        if self._finite_at == self.progress.steps:
+            return
+        names, sums = [], []
+        for name, weight in self.network.quantization.named_parameters():
+            names.append(name.partition(".")[0])
+            sums.append(weight.detach().sum() + self.optimizer.state_of(name).sum())
+        for name, is_bad in zip(names, self.ranks.any(*(~torch.stack(sums).isfinite()).tolist()), strict=True):
+            if is_bad:
+                raise self._not_finite(f"{name}, or its gradient,")
+        self._finite_at = self.progress.steps
 
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.progress = Progress(**checkpoint["progress"])
-        self.schedule = Schedule(**checkpoint["schedule"])
+    def report(self, metrics: Mapping[str, float]) -> None:
+        """To TensorBoard, against the true step."""
+        for logger in self.loggers:
+            logger.log_metrics(dict(metrics), self.progress.steps)
+
+    def _train(self, boards: Tensor, settings: Tensor) -> Tensor:
+        first, steps = self.progress.stage_steps, range(len(boards) + 1)
+        averaging = [done for done in steps[1:] if averages_after(self.config, first + done)]
+        losses = []
+        for start, end in pairwise(steps if self.loss.users else sorted({0, *averaging, len(boards)})):
+            if self.loss.users:  # it may draw random numbers
+                torch.manual_seed(derive_key("loss", self.config.run.seed, self.progress.steps + start))
+            losses.append(self.launch(boards[start:end], settings[start:end]))
+            if end in averaging:
+                self.optimizer.add_to_average()
+        return torch.cat(losses)
+
+    def _not_finite(self, what: str) -> UserError:
+        hint = ", or let loss.function allow for a score or result of NaN" * bool(self.loss.users)
+        return UserError(f"{what} is not finite at step {self.progress.steps}; lower optimizer.learning_rate{hint}")

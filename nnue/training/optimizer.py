@@ -1,7 +1,9 @@
 """The optimizer's state, and the weights that a run validates and exports. The rules themselves are in the kernels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from math import prod
+from types import MappingProxyType
 
 import numpy as np
 import torch
@@ -46,18 +48,30 @@ def _decays(network: Network, config: OptimizerConfig) -> dict[str, float | None
     return decays
 
 
+def _tensor_of(parameter: str) -> str:
+    return parameter.partition(".")[0]
+
+
 class Optimizer(nn.Module):
     """Holds its state as buffers: loading a checkpoint fills them in place, where a CUDA graph may point."""
 
     mean_square: Tensor
     averaged: Tensor
 
-    def __init__(self, network: Network, config: OptimizerConfig) -> None:
+    def __init__(
+        self, network: Network, config: OptimizerConfig, missed: Mapping[str, int] = MappingProxyType({})
+    ) -> None:
+        """`missed` is the `Schedule`'s."""
         super().__init__()
+        self._columns, self._missed = network.columns, dict(missed)
         self.config = config
         self.rule = Rule(_KINDS[config.name], config.beta1, config.beta2, config.resolved_epsilon)
         self._weights = dict(network.quantization.named_parameters())
-        self._count = sum(weight.numel() for weight in self._weights.values())
+        self._count = sum(
+            (len(each.own) + len(each.shared)) * prod(network.columns.whole.tensors[name].shape[1:])
+            for name, each in network.quantization.weights()
+            if name not in config.frozen_names
+        )
         own_decays = _decays(network, config)
         self._decays = {
             name: config.weight_decay if (own := own_decays.get(name)) is None else own for name in self._weights
@@ -82,9 +96,11 @@ class Optimizer(nn.Module):
         return self.get_buffer(self._key("state", name))
 
     def trained(self, network: Network) -> dict[str, Trained]:
-        """Each tensor as an update takes it."""
+        """Each tensor that isn't frozen, as an update takes it."""
         tensors = {}
         for name, weights in network.quantization.weights():
+            if name in self.config.frozen_names:
+                continue
             used = np.ones(len(weights.own), bool) if weights.spec.used_rows is None else weights.spec.used_rows
             groups = group_rows(weights.shared_rows.cpu().numpy(), used, weights.own.device)
             own, shared = (
@@ -98,12 +114,14 @@ class Optimizer(nn.Module):
 
     def rule_of(self, tensor: str, settings: Tensor) -> tuple[Rule, Tensor]:
         """A tensor's rule, and its part of a step's settings."""
-        beta1, beta2 = betas = self.config.betas(tensor)
-        own = settings.view(-1, SETTINGS_SIZE)[self.config.distinct_betas.index(betas)]
-        return self.rule._replace(beta1=beta1, beta2=beta2), own
+        moments = self.config.moments(tensor, self._missed)
+        own = settings.view(-1, SETTINGS_SIZE)[self.config.distinct_moments(self._missed).index(moments)]
+        return self.rule._replace(beta1=moments.beta1, beta2=moments.beta2), own
 
-    def with_norm(self, settings: Tensor, squared_norm: Tensor) -> Tensor:
-        """A step's settings, completed from the whole gradient's norm. Call it once a step, if `needs_norm`."""
+    def with_norm(self, settings: Tensor, squares: Iterable[tuple[str, Tensor]]) -> Tensor:
+        """A step's settings, completed from each tensor's sums of squared gradients. Once a step, if `needs_norm`."""
+        own = [each for name, each in squares if self._columns.counts_here(name)]
+        squared_norm = self._columns.add_up(torch.cat(own).sum() if own else settings.new_zeros(()))
         step, limit = StepSettings(*settings[:SETTINGS_SIZE]), self.config.max_gradient_norm
         gradient_scale, decay_scale = settings[0], settings[1]
         if limit is not None:
@@ -118,10 +136,12 @@ class Optimizer(nn.Module):
 
     def plain_step(self, tensors: dict[str, Trained], loss: Tensor, settings: Tensor) -> None:
         """One step by autograd and the reference rule."""
-        found = torch.autograd.grad(loss, list(self._weights.values()), materialize_grads=True)
-        gradients = dict(zip(self._weights, found, strict=True))
+        moving = {key: weight for key, weight in self._weights.items() if _tensor_of(key) in tensors}
+        found = torch.autograd.grad(loss, list(moving.values()), materialize_grads=True)
+        gradients = dict(zip(moving, found, strict=True))
         if self.needs_norm:
-            settings = self.with_norm(settings, torch.stack([each.square().sum() for each in gradients.values()]).sum())
+            squares = ((_tensor_of(key), each.square().sum()[None]) for key, each in gradients.items())
+            settings = self.with_norm(settings, squares)
         for name, tensor in tensors.items():
             reference.update(
                 tensor, gradients[f"{name}.own"], gradients[f"{name}.shared"], *self.rule_of(name, settings)
@@ -129,32 +149,56 @@ class Optimizer(nn.Module):
 
     def add_to_average(self) -> None:
         self.averaged += 1
-        for name, weight in self._smoothed().items():
+        for name, weight in self._smoothed(self._weights, dict(self.named_buffers())).items():
             self.get_buffer(self._key("average", name)).lerp_(weight, 1 / int(self.averaged))
 
-    def result(self) -> dict[str, Tensor]:
-        """The parameters to validate and export: their average once there is one, else the rule's smoothed ones."""
-        if self.averaged:
-            return {name: self.get_buffer(self._key("average", name)) for name in self._weights}
-        return self._smoothed()
+    def result_of(self, weights: Mapping[str, Tensor], buffers: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """What is validated and exported: the average once there is one, else the rule's smoothed weights."""
+        if buffers["averaged"]:
+            return {name: buffers[self._key("average", name)] for name in weights}
+        return self._smoothed(weights, buffers)
 
     @contextmanager
     def result_in_place(self) -> Iterator[bool]:
-        """The network's parameters are the `result` meanwhile. Gives whether they differ from those in training."""
-        differ, result = bool(self.averaged) or self.rule.kind not in _EXPORTS_WEIGHTS, self.result()
+        """The network's parameters are the result meanwhile. Gives whether they differ from those in training."""
+        with self._in_place(self.result_of(self._weights, dict(self.named_buffers()))):
+            yield bool(self.averaged) or self.rule.kind not in _EXPORTS_WEIGHTS
+
+    def buffers_of(self, tensor: str) -> list[str]:
+        """The names of those that it may have."""
+        return [self._key(kind, f"{tensor}.{part}") for kind in ("state", "average") for part in ("own", "shared")]
+
+    @torch.no_grad()
+    def take_over(self, network: Network, weights: Mapping[str, Tensor], buffers: Mapping[str, Tensor]) -> None:
+        """Go on from another stage's optimizer, but not its average. A frozen tensor stays at that stage's result."""
+        self.mean_square.copy_(buffers["mean_square"])
+        copies = [index for index, plane in enumerate(STATE_PLANES[self.rule.kind]) if plane in _STARTS_AS_WEIGHTS]
+        for name, weight in self._weights.items():
+            state = self.state_of(name).copy_(buffers[self._key("state", name)])
+            if _tensor_of(name) in self.config.frozen_names:
+                state[copies] = weight
+            else:
+                weight.copy_(weights[name])
+        network.quantization.clip()  # the limits may be tighter now
+        for index in copies:
+            with self._in_place({name: self.state_of(name)[index] for name in self._weights}):
+                network.quantization.clip()
+
+    @contextmanager
+    def _in_place(self, values: Mapping[str, Tensor]) -> Iterator[None]:
         kept = {name: weight.data for name, weight in self._weights.items()}
         try:
             for name, weight in self._weights.items():
-                weight.data = result[name]
-            yield differ
+                weight.data = values[name]
+            yield
         finally:
             for name, weight in self._weights.items():
                 weight.data = kept[name]
 
-    def _smoothed(self) -> dict[str, Tensor]:
+    def _smoothed(self, weights: Mapping[str, Tensor], buffers: Mapping[str, Tensor]) -> dict[str, Tensor]:
         if self.rule.kind in _EXPORTS_WEIGHTS:
-            return {name: weight.detach() for name, weight in self._weights.items()}
-        return {name: self.state_of(name)[-1] for name in self._weights}
+            return {name: weight.detach() for name, weight in weights.items()}
+        return {name: buffers[self._key("state", name)][-1] for name in weights}
 
     @staticmethod
     def _key(kind: str, name: str) -> str:

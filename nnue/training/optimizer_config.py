@@ -1,8 +1,9 @@
 """The `optimizer` and `schedule` sections of a config."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from nnue.errors import require, require_unset, require_within
 
@@ -25,6 +26,14 @@ class TensorConfig:
     """Its own beta2."""
 
 
+class Moments(NamedTuple):
+    """What the correction for a tensor's moments depends on."""
+
+    beta1: float
+    beta2: float
+    missed: int  # steps for which it was frozen
+
+
 @dataclass(frozen=True, kw_only=True)
 class OptimizerConfig:
     """How the weights move."""
@@ -36,6 +45,8 @@ class OptimizerConfig:
     clip: float | None = None
     """The largest value of every weight and bias but the PSQT, as a float. By default, what its type holds."""
     tensors: dict[str, TensorConfig] = field(default_factory=dict)
+    frozen: list[str] = field(default_factory=list)
+    """Tensors that don't move, by the names that nnue inspect lists."""
     learning_rate: float = 1e-3
     """The schedule's peak."""
     beta1: float = 0.9
@@ -59,9 +70,9 @@ class OptimizerConfig:
     lookahead_blend: float = 0.5
     """For rangerlite and ranger: the fast weights' share in a blend."""
     average_from: int | None = None
-    """From this many positions on, validate and export the mean of the weights."""
+    """From this many positions into the stage, validate and export the mean of the weights."""
     average_every: int = 100_000_000
-    """Positions between two weights of that mean. The run's last are always among them."""
+    """Positions between two weights of that mean. The stage's last are always among them."""
 
     def __post_init__(self) -> None:
         shares = "learning_rate", "weight_decay", "transformer_decay", "dense_decay", "shared_dense_decay"
@@ -73,6 +84,10 @@ class OptimizerConfig:
         require_within(self, "optimizer", clip=(1e-6, 1e6))
         if self.name != "adamw":
             require_unset(self, "optimizer", ["bias_correction"], f"for {self.name}")
+        if self.name not in ("ranger", "rangerlite"):
+            require_unset(self, "optimizer", ["lookahead_steps", "lookahead_blend"], f"for {self.name}")
+        if self.average_from is None:
+            require_unset(self, "optimizer", ["average_every"], "without optimizer.average_from")
         for name, own in self.tensors.items():
             limits = dict.fromkeys(("decay", "shared_decay"), (0, 1)) | dict.fromkeys(("beta1", "beta2"), (0, 0.99999))
             require_within(own, f"optimizer.tensors.{name}", clip=(1e-6, 1e6), **limits)
@@ -81,14 +96,18 @@ class OptimizerConfig:
     def resolved_epsilon(self) -> float:
         return self.epsilon or (1e-8 if self.name in ("adamw", "ranger") else 1e-7)
 
-    def betas(self, tensor: str) -> tuple[float, float]:
-        own = self.tensors.get(tensor, TensorConfig())
-        return self.beta1 if own.beta1 is None else own.beta1, self.beta2 if own.beta2 is None else own.beta2
-
     @cached_property
-    def distinct_betas(self) -> list[tuple[float, float]]:
+    def frozen_names(self) -> set[str]:
+        return {name.strip().lower() for name in self.frozen}
+
+    def moments(self, tensor: str, missed: Mapping[str, int]) -> Moments:
+        own = self.tensors.get(tensor, TensorConfig())
+        beta1, beta2 = self.beta1 if own.beta1 is None else own.beta1, self.beta2 if own.beta2 is None else own.beta2
+        return Moments(beta1, beta2, missed.get(tensor, 0))
+
+    def distinct_moments(self, missed: Mapping[str, int]) -> list[Moments]:
         """The general ones first. A step has its own `StepSettings` for each."""
-        return list(dict.fromkeys(self.betas(tensor) for tensor in ("", *self.tensors)))
+        return list(dict.fromkeys(self.moments(tensor, missed) for tensor in ("", *self.tensors, *missed)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,6 +132,14 @@ def check_pieces(key: str, pieces: list[PieceConfig], value: float) -> None:
         value = start if piece.end is None else piece.end
         possible = piece.shape != "exponential" or min(start, value) > 0
         require(possible, f"{key}.{number}.shape", piece.shape, "linear or cosine, to start or end at 0")
+
+
+_KEYS_BY_DECAY = {
+    "cosine": {"warmup_steps", "final_factor"},
+    "step": {"warmup_steps", "step_positions", "step_factor"},
+    "constant": {"warmup_steps"},
+    "one_cycle": {"cycle_steps", "cycle_warmup", "start_divisor", "final_divisor"},
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -149,3 +176,5 @@ class ScheduleConfig:
         if self.learning_rate:
             others = vars(self).keys() - {"learning_rate", "wdl", "warmup_steps"}
             require_unset(self, "schedule", sorted(others), "with schedule.learning_rate")
+        unused = set().union(*_KEYS_BY_DECAY.values()) - _KEYS_BY_DECAY[self.decay]
+        require_unset(self, "schedule", sorted(unused), f"while schedule.decay is {self.decay}")

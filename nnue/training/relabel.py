@@ -10,6 +10,7 @@ from nnue.board.record import LARGEST_SCORE, TEXT_MATE, UNSCORED
 from nnue.features.batch import Expander, as_boards
 from nnue.kernels.choice import choose_kernels
 from nnue.kernels.shapes import MOST_FIRST_OUTPUTS
+from nnue.model.columns import Columns
 from nnue.netfile.integer_net import IntegerNet
 from nnue.training.config import LossConfig
 from nnue.training.loss import Loss, Targets
@@ -28,7 +29,7 @@ class Relabeller:
         if kernels and description.layers[0].outputs <= MOST_FIRST_OUTPUTS:
             integers = {name: torch.tensor(tensor, device=device) for name, tensor in net.tensors.items()}
             self._forward = Forward(
-                description, integers, Loss(LossConfig(), description, device), self._expand, kernels
+                Columns(description), integers, Loss(LossConfig(), description, device), self._expand, kernels
             )
         self.device_name = torch.cuda.get_device_name(device) if self._forward and device.type == "cuda" else "the CPU"
 

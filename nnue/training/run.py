@@ -1,86 +1,140 @@
-"""A whole run: from settings to a folder with a net in it."""
+"""A whole run: from its stages to a folder with a net in it."""
 
+import gc
 import json
 import logging
-from math import isclose
-from typing import Any
+import shutil
+from contextlib import nullcontext
+from pathlib import Path
+
+import torch
 
 from nnue.data.filters import describe_drops
 from nnue.data.report import log_losses, losses
-from nnue.data.stream import Stream
 from nnue.errors import UserError
 from nnue.files import write_atomically
-from nnue.kernels.choice import find_device
-from nnue.model.stored import is_same
-from nnue.netfile.checkpoint import read_checkpoint, read_net, saved_description
+from nnue.netfile.checkpoint import read_net
 from nnue.netfile.convert import export_net
-from nnue.training.callbacks import Saving
-from nnue.training.config import Config
-from nnue.training.datamodule import NnueData
-from nnue.training.fit import build_module, describe_data, fit
+from nnue.training.beginning import begin, resume
+from nnue.training.callbacks import Lifetime
+from nnue.training.checks import check_stages, require_unchanged
+from nnue.training.config import OPERATIONAL
+from nnue.training.fit import fit, gpu_memory_explained
 from nnue.training.folder import RunFolder
-from nnue.training.module import NnueModule, Progress
-from nnue.training.reporting import ProgressDisplay
+from nnue.training.module import NnueModule
+from nnue.training.ranks.alone import Ranks
+from nnue.training.recipe import Recipe
+from nnue.training.reporting import ProgressDisplay, describe_data
+from nnue.training.saved import Progress, read_run
+from nnue.training.saving import Saving, export_beside
+from nnue.training.settings import settings_of
 
 log = logging.getLogger(__name__)
 
 
-def _require_same_functions(checkpoint: dict[str, Any], module: NnueModule, folder: RunFolder) -> None:
-    """The settings only name the user's functions, whose files may have been edited."""
-    description, users = module.network.description, module.loss.users
-    if description.layout and not is_same(saved_description(checkpoint), description):
-        changed = "a function under model describes another net"
-    elif users and not isclose(checkpoint["loss_fingerprint"], users.fingerprint, rel_tol=1e-4):
-        changed = "loss.function gives other values"
-    else:
-        return
-    raise UserError(f"{folder.path}: {changed} than when this run began; restore it, or choose another run.dir")
+class _Run:
+    def __init__(self, recipe: Recipe, folder: RunFolder, ranks: Ranks, lifetime: Lifetime) -> None:
+        self.recipe, self.folder, self.ranks, self.lifetime = recipe, folder, ranks, lifetime
+        self.count, self.net = len(recipe.stages), folder.net(recipe.stages[0])
+        self.progress = read_run(folder.checkpoint).progress if folder.checkpoint.exists() else Progress()
 
+    @property
+    def is_between_stages(self) -> bool:
+        progress = self.progress
+        return progress.stage < self.count and progress.stage_steps >= self.recipe.stages[progress.stage - 1].run.steps
 
-def _saved_progress(folder: RunFolder, data: NnueData, module: NnueModule) -> Progress:
-    if not folder.checkpoint.exists():
-        return Progress()
-    checkpoint = read_checkpoint(folder.checkpoint)
-    if "progress" not in checkpoint:
-        raise UserError(f"{folder.checkpoint}: holds weights but no run to resume; pass it as run.start_from")
-    _require_same_functions(checkpoint, module, folder)
-    data.load_state_dict(checkpoint[type(data).__qualname__])
-    return Progress(**checkpoint["progress"])
-
-
-def _summary(progress: Progress) -> dict[str, Any]:
-    keys = "positions", "steps", "positions_per_second", "train_loss", "validation_loss_start", "validation_loss"
-    return {key: getattr(progress, key) for key in keys}
-
-
-def train(config: Config, stream: Stream, folder: RunFolder) -> bool:
-    """Train or resume. Returns whether the run is finished; if not, a signal stopped it and it is saved."""
-    device = find_device(config.run.device)
-    data, net = NnueData(stream, config.run, device), folder.net(config.model.is_custom)
-    module = build_module(config, device, resuming=folder.checkpoint.exists() or net.exists())
-    with folder.claimed():
-        progress = _saved_progress(folder, data, module)
-        if net.exists() and (folder.summary.exists() or not folder.checkpoint.exists()):
-            log.info("This run is already finished: %s", net)
+    def is_finished(self) -> bool:
+        folder = self.folder
+        if self.net.exists() and not folder.checkpoint.exists():
+            if self.count > folder.saved_stage_count():
+                raise UserError(f"{folder.checkpoint} is missing, so no stage can be appended; restore it")
             return True
-        if progress.steps < config.run.steps:
-            folder.write_config(config)
-            log.info(
-                "Run: %s, training %s", folder.path, "a custom net" if config.model.is_custom else config.model.net
-            )
-            if progress.steps:
-                log.info("Resuming after %s positions", f"{progress.positions:,}")
-            describe_data(stream)
-            callbacks = [ProgressDisplay(), Saving(folder.checkpoint, config.run.checkpoint_seconds)]
-            fit(module, data, device, folder.path, callbacks, folder.checkpoint if progress.steps else None)
-            progress = module.progress
-            log.info(f"Of {stream.counts.sum():,} positions read: {describe_drops(stream.counts)}")
-            log_losses(stream.files)
-        if progress.steps < config.run.steps:
-            log.info("Stopped and saved after %s positions. The same command resumes.", f"{progress.positions:,}")
-            return False
-        export_net(read_net(folder.checkpoint), net, folder.checkpoint, config.export.evaluator)
-        with write_atomically(folder.summary) as file:
-            file.write(json.dumps(_summary(progress) | {"skipped": losses(stream.files)}, indent=2).encode() + b"\n")
-        log.info("Wrote %s", net)
+        summary = json.loads(folder.summary.read_bytes()) if folder.summary.exists() else {}
+        return self.net.exists() and summary.get("positions") == self.progress.positions == self.recipe.positions
+
+    def check(self) -> None:
+        stage, ahead = self.progress.stage, range(self.progress.stage + self.is_between_stages, self.count + 1)
+        if self.progress.steps:
+            stream = None if self.is_between_stages else self.recipe.open(stage)[1]
+            require_unchanged(read_run(self.folder.checkpoint), self.recipe.stages[stage - 1], stream)
+        check_stages(self.recipe, ahead)
+        settings = [
+            [each for each in settings_of(stage).items() if each[0] not in OPERATIONAL] for stage in self.recipe.stages
+        ]
+        timing = [(each.run.validate_every, each.run.checkpoint_positions) for each in self.recipe.stages]
+        files = [self.recipe.open(number)[1].fingerprints() for number in ahead]
+        self.ranks.require_alike(
+            {"their settings": (settings, timing), "their data": files, "last.ckpt": self.progress}
+        )
+
+    def train_stage(self) -> None:
+        module, folder = self._module(), self.folder
+        config, stream, stage = module.config, module.data.stream, module.progress.stage
+        if self.ranks.leads:
+            folder.write_config(self.recipe.stages)
+        net = "a custom net" if config.model.is_custom else config.model.net
+        log.info("Run: %s, training %s%s", folder.path, net, f", stage {stage} of {self.count}" * (self.count > 1))
+        describe_data(stream)
+        display = [ProgressDisplay(self.recipe.positions)] * self.ranks.leads
+        fit(module, folder.path, self.lifetime, [*display, Saving(folder, folder.best(stage, self.count))])
+        self.progress = module.progress
+        log.info(f"Of {stream.counts.sum():,} positions read: {describe_drops(stream.counts)}")
+        log_losses(stream.files)
+
+    def finish(self) -> None:
+        progress, (config, stream) = self.progress, self.recipe.open(self.count)
+        self.folder.write_config(self.recipe.stages)
+        export_net(read_net(self.folder.checkpoint), self.net, self.folder.checkpoint, config.export.evaluator)
+        summary = progress.result | {
+            "positions_per_second": progress.positions_per_second,
+            "validation_loss_start": progress.validation_loss_start,
+            "skipped": losses(stream.files),
+            "stages": [*progress.earlier_stages, progress.result],
+        }
+        with write_atomically(self.folder.summary) as file:
+            file.write(json.dumps(summary, indent=2).encode() + b"\n")
+        log.info("Wrote %s", self.net)
+
+    def _module(self) -> NnueModule:
+        progress, ranks = self.progress, self.ranks
+        if self.is_between_stages:
+            return begin(*self.recipe.open(progress.stage + 1), ranks, progress.in_next_stage(), self._keep_stage())
+        if progress.steps:
+            return resume(*self.recipe.open(progress.stage), ranks, read_run(self.folder.checkpoint))
+        return begin(*self.recipe.open(1), ranks, progress)
+
+    def _keep_stage(self) -> Path:
+        """Copy `last.ckpt` before the next stage replaces it. That stage starts from the copy, resumed or not."""
+        stage = self.progress.stage
+        path = self.folder.after_stage(stage)
+        if self.ranks.leads:
+            path.parent.mkdir(exist_ok=True)
+            with write_atomically(path) as copy, self.folder.checkpoint.open("rb") as original:
+                shutil.copyfileobj(original, copy)
+            export_beside([path], self.recipe.stages[stage - 1])
+        self.ranks.require_alike({})
+        gc.collect()  # the stage before
+        torch.cuda.empty_cache()
+        return path
+
+
+@gpu_memory_explained()
+def train(recipe: Recipe, folder: RunFolder, ranks: Ranks, deadline: float) -> bool:
+    """Train or resume. Returns whether the run is finished; if not, a signal or the deadline stopped it, saved."""
+    lifetime = Lifetime(deadline)
+    with folder.claimed() if ranks.leads else nullcontext(), lifetime.listening():
+        run = _Run(recipe, folder, ranks, lifetime)
+        run.check()
+        if all(ranks.any(run.is_finished())):
+            log.info("This run is already finished: %s", run.net)
+            return True
+        while run.progress.positions < recipe.positions:
+            if lifetime.stopped:
+                log.info(
+                    "Stopped and saved after %s positions. The same command resumes.", f"{run.progress.positions:,}"
+                )
+                return False
+            run.train_stage()
+        if ranks.leads:
+            run.finish()
         return True

@@ -16,13 +16,28 @@ from nnue.errors import UserError, suggestion
 from nnue.files import SHIPPED, read_text
 from nnue.model.config import CUSTOM
 from nnue.training.config import IMPLIED, Config
-from nnue.training.keys import COLLECTIONS, KEYS, NAMED, SECTIONS, item_type, known_key, pattern, split_item, typed
+from nnue.training.keys import (
+    COLLECTIONS,
+    KEYS,
+    NAMED,
+    SECTIONS,
+    STAGES,
+    item_type,
+    known_key,
+    pattern,
+    split_item,
+    split_stage,
+    typed,
+)
 from nnue.user_code import FunctionName, beside
 
 Settings = dict[str, Any]
+PRESENT = "present"
+"""A key of each stage in a file, so that one with no settings of its own counts."""
 
 _MOST_CONFIG_BYTES = 1 << 20
 _MOST_ITEMS = 1000
+_MOST_STAGES = 100
 _BARE_ITEMS = {"export.fields": ".tensor", "data.sources": ".files"}  # the key that an item's plain value is for
 _MOST_VALUES = 10_000  # in a list of lists, which YAML's aliases could make huge
 _PASTED_SPACES = re.compile(r"(^|:)[ \xa0]+", re.MULTILINE)  # web pages indent with non-breaking ones
@@ -31,6 +46,10 @@ _NULL = "tag:yaml.org,2002:null"
 
 def _where(path: Path, node: yaml.Node) -> str:
     return f"{path}, line {node.start_mark.line + 1}: "
+
+
+def _name(node: yaml.Node) -> str:
+    return node.value if isinstance(node, yaml.ScalarNode) else "?"
 
 
 def _texts(node: yaml.Node | None) -> str | list[str] | None:
@@ -73,13 +92,36 @@ def _settings(key: str, node: yaml.Node, where: str, path: Path) -> Iterator[tup
         yield from _items(key, node, path)
     elif isinstance(node, yaml.MappingNode) and (not key or pattern(key) in SECTIONS):
         for name, value in node.value:
-            inner = f"{key}.{name.value if isinstance(name, yaml.ScalarNode) else '?'}".removeprefix(".")
+            inner = f"{key}.{_name(name)}".removeprefix(".")
             yield from _settings(known_key(inner, _where(path, name)), value, _where(path, name), path)
     elif (texts := _texts(node)) is None:
         raise UserError(f"{where}{key} takes a plain value or list, not keys of its own")
     else:
         value = typed(key, texts, where)
         yield key, beside(value, path) if KEYS[pattern(key)] is FunctionName else value, where
+
+
+def _root_settings(root: yaml.MappingNode, path: Path) -> Iterator[tuple[str, Any, str]]:
+    """Those of a stage are read as a whole config's are."""
+    for name, node in root.value:
+        text, where = _name(name), _where(path, name)
+        stage, rest = split_stage(text)
+        if text.strip().lower() != STAGES:
+            parts = [(stage, known_key(rest, where), node)]
+        elif isinstance(node, yaml.SequenceNode) or node.tag == _NULL:
+            if len(node.value) > _MOST_STAGES and node.tag != _NULL:
+                raise UserError(f"{where}there are {len(node.value)} {STAGES}, and the limit is {_MOST_STAGES}")
+            parts = [
+                (f"{STAGES}.{number}.", "", item) for number, item in enumerate(node.value, 1) if node.tag != _NULL
+            ]
+        else:
+            raise UserError(f"{where}{STAGES} is a list: start each stage with '- '")
+        for stage, key, part in parts:
+            if not key and not (isinstance(part, yaml.MappingNode) or part.tag == _NULL):
+                raise UserError(f"{_where(path, part)}a stage holds sections such as 'run:', or is {{}}")
+            if not key:
+                yield stage + PRESENT, True, where
+            yield from ((stage + inner, *found) for inner, *found in _settings(key, part, where, path))  # type: ignore[misc]
 
 
 def read_settings(path: Path) -> Settings:
@@ -97,7 +139,7 @@ def read_settings(path: Path) -> Settings:
         problem = "not a config" if root else "the config is empty"
         raise UserError(f"{path}: {problem}: expected sections such as 'run:'")
     settings = {}
-    for key, value, where in _settings("", root, "", path):
+    for key, value, where in _root_settings(root, path):
         if key in settings:
             raise UserError(f"{where}{key} is set twice; keep one")
         settings[key] = value
@@ -126,13 +168,14 @@ def parse_flags(arguments: Sequence[str]) -> Settings:
             raise UserError(f"{argument!r} belongs to no flag; name a config with --config")
     settings = {}
     for name, *values in flags:
-        key = known_key(name, "")
+        stage, rest = split_stage(name)
+        key = known_key(rest, "")
         if not values:
             raise UserError(f"--{name} needs a value")
         if get_origin(KEYS.get(pattern(key))) is list:
-            settings[key] = typed(key, [item for value in values for item in _list_items(value)], "")
+            settings[stage + key] = typed(key, [item for value in values for item in _list_items(value)], "")
         else:
-            settings[key] = typed(key, values[0] if len(values) == 1 else values, "")
+            settings[stage + key] = typed(key, values[0] if len(values) == 1 else values, "")
     return settings
 
 
@@ -193,7 +236,3 @@ def settings_of(section: Any, prefix: str = "") -> Settings:
         else:
             settings |= settings_of(value, key + ".") if is_dataclass(value) else {key: value}
     return settings
-
-
-def read_config(name: str) -> Config:
-    return build_config(read_settings(find_config(name)[1]))

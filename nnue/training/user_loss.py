@@ -22,6 +22,7 @@ class UserLoss:
 
     @torch.enable_grad()
     def _probe(self, device: torch.device) -> float:
+        torch.manual_seed(0)  # it may draw random numbers
         ramp = torch.linspace(-1, 1, _PROBED_POSITIONS, device=device)
         output, logits = (900 * ramp).requires_grad_(), ramp.outer(ramp[::10]).requires_grad_()
         result = torch.arange(_PROBED_POSITIONS, device=device) % 3 / 2

@@ -1,9 +1,12 @@
 """Judging the net that a run would export: its loss on held-out games, and whether the engine would overflow."""
 
 import logging
+import time
+from functools import cached_property
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from nnue.features.batch import as_boards
 from nnue.kernels.shapes import StepSettings
@@ -11,6 +14,7 @@ from nnue.netfile.arithmetic import ExactNet
 from nnue.netfile.hazards import checked_positions, count_differences, describe_differences
 from nnue.netfile.integer_net import POSITIONS_AT_ONCE
 from nnue.training.callbacks import RunCallback
+from nnue.training.health import Checked, note_seen_rows, report_health
 from nnue.training.module import NnueModule
 from nnue.training.schedule import final_lambda
 from nnue.training.steps.base import Step
@@ -22,52 +26,99 @@ _POSITIONS_AT_ONCE_ON_A_GPU = 512
 _LONGEST_DEFAULT_INTERVAL = 100_000_000
 _SHORTEST_DEFAULT_INTERVAL = 1_000_000
 _TRAINED_BY_VALIDATED = 100  # keeps validation to about 1% of the time
+_HEALTH_SHARE = 0.005  # of the time
+_FIRST_HEALTH_SECONDS = 0.1  # a guess
 
 
-def held_out_loss(step: Step, records: np.ndarray, score_weight: float) -> float:
-    """At one lambda and without jitter, so that all of a run's validations compare."""
-    boards = as_boards(records).to(step.expand.device)
-    settings = torch.tensor([StepSettings(score_weight=score_weight)], device=boards.device)
-    parts = zip(boards.split(_BATCH), step.loss.targets(boards[None], settings)[0].split(_BATCH, dim=1), strict=True)
-    return torch.stack([step.judge(step.expand(part), targets.contiguous())[1] for part, targets in parts]).sum().item()
+class HeldOut:
+    """At one lambda and without jitter, so that all of a stage's validations compare."""
+
+    def __init__(self, step: Step, records: np.ndarray, score_weight: float) -> None:
+        self._step, self._boards = step, as_boards(records).to(step.expand.device)
+        settings = torch.tensor([StepSettings(score_weight=score_weight)], device=self._boards.device)
+        self._targets = step.loss.targets(self._boards[None], settings)[0]
+
+    def loss(self) -> float:
+        return self._sum(self._boards, self._targets).item()
+
+    def by_bucket(self) -> dict[int, float]:
+        """Their mean, weighted by their numbers of positions, is the loss."""
+        sums = [
+            self._sum(self._boards[chosen], self._targets[:, chosen]) * len(self._boards) / len(chosen)
+            for chosen in self._buckets.values()
+        ]
+        return dict(zip(self._buckets, torch.stack(sums).tolist(), strict=True))
+
+    @cached_property
+    def _buckets(self) -> dict[int, Tensor]:
+        bucket = torch.cat([self._step.expand(part).bucket for part in self._boards.split(_BATCH)])
+        return {each: (bucket == each).nonzero()[:, 0] for each in bucket.unique().tolist()}
+
+    def _sum(self, boards: Tensor, targets: Tensor) -> Tensor:
+        step, parts = self._step, zip(boards.split(_BATCH), targets.split(_BATCH, dim=1), strict=True)
+        if step.loss.users:
+            torch.manual_seed(0)
+        return torch.stack([step.judge(step.expand(part), own.contiguous())[1] for part, own in parts]).sum()
 
 
-def engine_differences(step: Step) -> dict[str, int]:
+def _checked(step: Step) -> Checked:
+    columns, integers = step.network.columns, step.integers()
     indices, bucket = step.expand(as_boards(checked_positions()))
-    net = ExactNet(torch, step.network.description, step.integers())
-    return count_differences(
-        net, indices, bucket, _POSITIONS_AT_ONCE_ON_A_GPU if indices.is_cuda else POSITIONS_AT_ONCE
-    )
+    own, first = ExactNet(torch, columns.own, integers), columns.own.layers[0].weight
+    at_once = _POSITIONS_AT_ONCE_ON_A_GPU if indices.is_cuda else POSITIONS_AT_ONCE
+    parts = zip(indices.split(at_once, dim=1), bucket.split(at_once), strict=True)
+    dense = {name: integers[name] for name in columns.own.upper_names} | {first: columns.spread(integers[first])}
+    return Checked(integers, dense, [(columns.spread(own.accumulators(part)), each) for part, each in parts])
 
 
 class Validation(RunCallback):
-    """Before the first step, at intervals, and after the last."""
-
-    def __init__(self, records: np.ndarray) -> None:
-        self.records = records
+    """Before the run's first step, at intervals, and after a stage's last. The net's health too, as time allows."""
 
     def started(self, module: NnueModule) -> None:
-        run, shortest = module.config.run, max(_SHORTEST_DEFAULT_INTERVAL, _TRAINED_BY_VALIDATED * len(self.records))
+        run, records = module.config.run, module.data.stream.held_out
+        shortest = max(_SHORTEST_DEFAULT_INTERVAL, _TRAINED_BY_VALIDATED * len(records))
         self._interval = run.validate_every or max(min(run.positions // 10, _LONGEST_DEFAULT_INTERVAL), shortest)
-        self._intervals_done = module.progress.positions // self._interval
+        self._intervals_done = self._intervals(module)
+        self._held_out = HeldOut(module.step, records, final_lambda(module.config)) if len(records) else None
+        self._health_due = module.progress.timed_seconds + _FIRST_HEALTH_SECONDS / _HEALTH_SHARE
+        self._began, self._spent = time.perf_counter(), 0.0
         if module.progress.steps == 0:
             self._validate(module)
             module.progress.validation_loss_start = module.progress.validation_loss
+            self._began = time.perf_counter()
 
     def advanced(self, module: NnueModule) -> None:
-        intervals = module.progress.positions // self._interval
-        if intervals > self._intervals_done or module.progress.steps == module.config.run.steps:
-            self._intervals_done = intervals
-            self._validate(module)
+        progress, intervals = module.progress, self._intervals(module)
+        if intervals == self._intervals_done and not module.is_complete:
+            return
+        module.wait()
+        self._intervals_done, started = intervals, time.perf_counter()
+        module.require_finite()
+        note_seen_rows(module)
+        self._validate(module, *module.ranks.any(module.is_complete or progress.timed_seconds >= self._health_due))
+        best, loss = progress.best_validation_loss, progress.validation_loss
+        if all(module.ranks.any(loss is not None and (best is None or loss < best))):
+            progress.best_validation_loss, progress.best_steps = loss, progress.steps
+        self._spent += time.perf_counter() - started
+        module.report({"time/validation_and_health": self._spent / (time.perf_counter() - self._began)})
 
-    def _validate(self, module: NnueModule) -> None:
+    def _intervals(self, module: NnueModule) -> int:
+        return module.progress.stage_steps * module.config.run.batch_size // self._interval
+
+    def _validate(self, module: NnueModule, with_health: bool = False) -> None:
         with module.step.with_result():
-            differences = engine_differences(module.step)
+            checked = _checked(module.step)
+            net = ExactNet(torch, module.network.columns.whole, checked.dense)
+            differences = count_differences(net, checked.accumulators)
             metrics: dict[str, float] = {"validation/overflowing_positions": max(differences.values(), default=0)}
-            if len(self.records):
-                loss = held_out_loss(module.step, self.records, final_lambda(module.config))
-                module.progress.validation_loss = metrics["validation/loss"] = loss
+            if self._held_out:
+                module.progress.validation_loss = metrics["validation/loss"] = self._held_out.loss()
+            if with_health:
+                started = time.perf_counter()
+                by_bucket = self._held_out.by_bucket() if self._held_out and net.description.inputs.buckets > 1 else {}
+                metrics |= {f"validation_by_bucket/{bucket}": loss for bucket, loss in by_bucket.items()}
+                report_health(module, checked)
+                self._health_due = module.progress.timed_seconds + (time.perf_counter() - started) / _HEALTH_SHARE
         if differences:
             log.warning("Warning: as it is now, the net would not be exported: %s", describe_differences(differences))
-        for logger in module.loggers:
-            logger.log_metrics(metrics, module.progress.steps)
+        module.report(metrics)

@@ -1,6 +1,5 @@
 """The slow proofs: real data, a real engine, and whole runs."""
 
-import json
 import statistics
 import subprocess
 import sys
@@ -18,16 +17,14 @@ from nnue.kernels.choice import find_device
 from nnue.netfile.checkpoint import read_network
 from nnue.netfile.convert import load_net
 from nnue.training.config import Config
+from nnue.training.loss import Loss
 from nnue.training.optimizer import Optimizer
 from nnue.training.steps.choice import choose_step
 from tests.support.games import ROOT
+from tests.support.runs import summary
 from tests.support.steps import predict
 
 pytestmark = pytest.mark.acceptance
-
-
-def summary(folder):
-    return json.loads((folder / "summary.json").read_text())
 
 
 def test_quickstart_gives_stockfish_a_net(command, stockfish, tmp_path, monkeypatch):
@@ -47,7 +44,9 @@ def test_stockfish_plays_with_a_net_trained_on_leela_data(command, stockfish, sh
 
     device, records = find_device("auto"), board_records(islice(varied_positions(), 1000))
     network = read_network(tmp_path / "run/last.ckpt")[0].to(device)
-    step, kernels = choose_step(Config(), network, Optimizer(network, Config().optimizer), device)
+    config = Config()
+    loss = Loss(config.loss, network.description, device)
+    step, kernels = choose_step(config, network, Optimizer(network, config.optimizer), loss, device)
     expected = load_net(tmp_path / "run/final.nnue").evaluate(records)
     assert kernels.startswith("fused")
     assert [raw.tolist() for raw in predict(step, step.expand(as_boards(records)))[:2]] == [

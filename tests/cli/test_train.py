@@ -1,11 +1,5 @@
 """Whole runs, as users start them."""
 
-import json
-import signal
-import subprocess
-import sys
-import time
-
 import chess
 import filelock
 import pytest
@@ -15,18 +9,14 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from nnue.model.presets import preset
 from nnue.netfile.convert import load_net, save_net
-from nnue.training.module import NnueModule
-from tests.support.games import ROOT, SAMPLE, random_game, read_binpack, to_records, write_binpack
+from tests.support.games import SAMPLE, random_game, to_records, write_binpack
 from tests.support.nets import random_net
+from tests.support.runs import summary
 
 
 def small_run(folder, *flags, device="cpu", positions=40_000):
     settings = ["--run.positions", positions, "--run.batch_size", 1000, "--run.device", device, "--run.dir", folder]
     return ["train", "--config", "stockfish-small", "--data.train", f"[{SAMPLE}]", *settings, *flags]
-
-
-def summary(folder):
-    return json.loads((folder / "summary.json").read_text())
 
 
 def test_a_run_learns_logs_and_leaves_its_files(command, tmp_path, device):
@@ -63,41 +53,6 @@ def test_tuned_and_reference_runs_end_alike(command, tmp_path, device):
     assert unrounded["validation_loss"] == pytest.approx(plain["validation_loss"], rel=0.1)
 
 
-@pytest.mark.parametrize(
-    ("stop", "flags"),
-    [
-        (signal.SIGINT, []),
-        (signal.SIGTERM, ["--optimizer.name=schedulefree", "--loss.lambda_drift=0.2", "--loss.lambda_drift_decay=0.9"]),
-        (
-            signal.SIGTERM,
-            [
-                "--optimizer.name=rangerlite",
-                "--optimizer.weight_decay=1e-6",
-                "--optimizer.average_from=5000",
-                "--optimizer.average_every=7000",
-            ],
-        ),
-    ],
-)
-def test_a_stopped_run_resumes_to_the_same_bytes(command, tmp_path, monkeypatch, device, stop, flags):
-    length = {"device": device, "positions": 40_000 if device == "cpu" else 1_000_000}
-    command(*small_run("whole", *flags, "--data.threads", 3, "--run.validate_every", 1000, **length))
-    training_step = NnueModule.training_step
-
-    def interrupted(self, call, index):
-        if index == 1:
-            signal.raise_signal(stop)
-        training_step(self, call, index)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(NnueModule, "training_step", interrupted)
-        assert "Stopped and saved" in command(*small_run("broken", *flags, **length), status=130)
-    assert not (tmp_path / "broken/final.nnue").exists()
-    assert "Resuming after" in command(*small_run("broken", *flags, "--data.threads", 1, **length))
-    assert (tmp_path / "broken/final.nnue").read_bytes() == (tmp_path / "whole/final.nnue").read_bytes()
-    assert summary(tmp_path / "broken")["validation_loss_start"] == summary(tmp_path / "whole")["validation_loss_start"]
-
-
 def test_the_exported_net_is_the_mean_of_the_weights(command, tmp_path):
     def weights(folder, positions, *flags):
         steady = "--schedule.decay", "constant", "--schedule.warmup_steps", 0
@@ -119,37 +74,6 @@ def test_a_net_that_the_engine_would_overflow_on_is_not_exported(command, tmp_pa
     assert "accumulators wrap" in command.error(*small_run("run", "--run.start_from", "start.nnue", positions=1000))
     assert "would not be exported" in command.out
     assert (tmp_path / "run/last.ckpt").exists() and not (tmp_path / "run/final.nnue").exists()
-
-
-def test_a_killed_run_resumes_from_its_timed_checkpoint(command, tmp_path):
-    command(*small_run("whole", positions=200_000))
-    arguments = [str(each) for each in small_run("killed", "--run.checkpoint_seconds", 0, positions=200_000)[1:]]
-    with subprocess.Popen([sys.executable, ROOT / "train.py", *arguments], stdout=subprocess.DEVNULL) as process:
-        while not (tmp_path / "killed/last.ckpt").exists() and process.poll() is None:
-            time.sleep(0.01)
-        process.kill()
-    assert "Resuming after" in command(*small_run("killed", positions=200_000))
-    assert (tmp_path / "killed/final.nnue").read_bytes() == (tmp_path / "whole/final.nnue").read_bytes()
-    assert not list((tmp_path / "killed").glob(".*.partial"))
-
-
-def test_data_that_fails_in_mid_run_stops_it_and_loses_nothing(command, tmp_path, monkeypatch):
-    data, training_step = tmp_path / "a.binpack", NnueModule.training_step
-    write_binpack(data, read_binpack(SAMPLE)[:100_000])
-    arguments = small_run(
-        "run", "--data.train", data, "--data.threads", 1, "--run.batch_size", 16384, positions=700_000
-    )
-
-    def and_lose_the_file(self, call, index):
-        training_step(self, call, index)
-        if data.exists():
-            data.rename("away")
-
-    with monkeypatch.context() as patch:
-        patch.setattr(NnueModule, "training_step", and_lose_the_file)
-        assert "a.binpack: No such file" in command.error(*arguments)
-    (tmp_path / "away").rename(data)
-    assert "Resuming after" in command(*arguments)
 
 
 @pytest.mark.gpu

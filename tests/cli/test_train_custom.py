@@ -36,9 +36,9 @@ def train(command, config, *flags, positions=4096, status=0):
     ],
 )
 def test_it_learns(command, device, name):
-    flags = ["--run.device", device, "--data.filters.random_skip", 0, "--optimizer.learning_rate", 0.003]
+    flags = ["--run.device", device, "--data.filters.random_skip", 0]
     flags += ["--model.accumulator.width", 16] if device == "cpu" else []
-    flags += ["--schedule.learning_rate.1.start", 0.003] if "pawnocchio" in name else []
+    flags += ["--schedule.learning_rate.1.start" if "pawnocchio" in name else "--optimizer.learning_rate", 0.003]
     assert "Kernels: fused" in train(command, path_of(name), *flags, positions=120_000)
     summary = json.loads(Path("run/summary.json").read_text())
     assert summary["validation_loss"] < 0.75 * summary["validation_loss_start"]

@@ -22,7 +22,7 @@ from nnue.kernels.shapes import (
     Trained,
     group_rows,
 )
-from nnue.training.schedule import Schedule
+from nnue.training.schedule import Clock, Schedule
 from nnue.training.settings import build_config
 
 B1, B2, EPSILON, RATE, WARMUP = 0.8, 0.95, 1e-3, 0.08, 4
@@ -131,7 +131,7 @@ def test_update_is_the_rule_with_clip_merge_and_rounding(backend, name, width, d
         {f"optimizer.{key}": value for key, value in keys.items()}
         | {"schedule.decay": "constant", "schedule.warmup_steps": WARMUP}
     )
-    fused, plain, schedule, clipped = trained(), trained(), Schedule(), 0
+    fused, plain, schedule, clipped = trained(), trained(), Schedule(Clock.of(config)), 0
     integers = torch.empty(rows, width, dtype=dtype, device=device)
     for _ in range(12):
         location = torch.randperm(rows).int().where(torch.rand(rows) < 0.6, -1)
@@ -141,7 +141,7 @@ def test_update_is_the_rule_with_clip_merge_and_rounding(backend, name, width, d
         offsets = by_row(shared.step(GRADIENT_SCALE * to_shared, LOW, HIGH))
         clipped += (own.step(GRADIENT_SCALE * to_own, LOW - offsets, HIGH - offsets) + offsets > HIGH - 1e-9).sum()
 
-        settings = StepSettings(*schedule.advance(config))._replace(
+        settings = StepSettings(*schedule.advance(config, 1)[0])._replace(
             gradient_scale=GRADIENT_SCALE, decay_scale=DECAY_SCALE
         )
         settings, gradient = torch.tensor(settings, device=device), RowSums(sums.to(device), location.to(device))

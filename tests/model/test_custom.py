@@ -186,7 +186,7 @@ def test_the_most_particular_clip_counts():
 
 @pytest.mark.parametrize("name", [*ODD, *LADDER, *EXAMPLES])
 def test_the_resolved_config_reads_back(tmp_path, name):
-    RunFolder(tmp_path).write_config(config_of(name))
+    RunFolder(tmp_path).write_config([config_of(name)])
     assert build_config(read_settings(tmp_path / "config.yaml")) == config_of(name)
 
 

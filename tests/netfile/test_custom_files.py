@@ -156,7 +156,7 @@ def test_damaged_files_are_refused(command):
     for text, message in [
         (description[:900], "is damaged"),
         ("[]", "is damaged"),
-        (description.replace('n": 2', 'n": 3'), "upgrade nnue"),
+        (description.replace('version": 3', 'version": 4'), "upgrade nnue"),
     ]:
         Path("a.bin.description.json").write_text(text)
         assert message in command.error("inspect", "a.bin") and "a.bin.description.json" in command.err

@@ -65,8 +65,9 @@ def test_which_four_products_meet():
 def test_pytorch_counts_what_numpy_counts(device):
     net = saturating_net(narrowed("15.1", 128))
     tensors = {name: torch.from_numpy(tensor).to(device) for name, tensor in net.tensors.items()}
-    features = [torch.from_numpy(each).to(device) for each in walk(checked_positions(), net.description.inputs)]
-    assert count_differences(ExactNet(torch, net.description, tensors), *features, 1000) == find_differences(net) != {}
+    indices, bucket = (torch.from_numpy(each).to(device) for each in walk(checked_positions(), net.description.inputs))
+    exact = ExactNet(torch, net.description, tensors)
+    assert count_differences(exact, [(exact.accumulators(indices), bucket)]) == find_differences(net) != {}
 
 
 @pytest.mark.parametrize("name", ["12", "15.1", "19"])

@@ -7,7 +7,7 @@ import torch
 from nnue.features.batch import Expander
 from nnue.training.loss import Loss, Targets
 from nnue.training.optimizer import Optimizer
-from nnue.training.schedule import Schedule
+from nnue.training.schedule import Clock, Schedule
 from nnue.training.settings import build_config
 
 FULL_LOSS = {
@@ -31,8 +31,7 @@ def make_step(kind, network, device, use_cuda, kernels, **keys):
 
 def settings(step, count=1):
     """Those of a run's first steps."""
-    schedule = Schedule()
-    return torch.tensor([schedule.advance(step.config) for _ in range(count)], device=step.expand.device)
+    return torch.tensor(Schedule(Clock.of(step.config)).advance(step.config, count), device=step.expand.device)
 
 
 def spread(records, count):

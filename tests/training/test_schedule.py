@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from nnue.kernels.shapes import StepSettings
-from nnue.training.schedule import Schedule, averages_after, final_lambda, learning_rate
+from nnue.training.schedule import Clock, Schedule, averages_after, final_lambda, learning_rate
 from nnue.training.settings import build_config
 
 RUN = {"run.positions": 10_010, "run.batch_size": 10, "optimizer.learning_rate": 0.5}
@@ -11,14 +11,16 @@ RUN = {"run.positions": 10_010, "run.batch_size": 10, "optimizer.learning_rate":
 
 def test_warm_up_then_cosine():
     config = build_config(RUN | {"schedule.warmup_steps": 100, "schedule.final_factor": 0.2})
-    rates = [learning_rate(config, step) for step in (0, 49, 100, 550, 1000)]
+    rates = [learning_rate(config, Clock.of(config, step)) for step in (0, 49, 100, 550, 1000)]
     assert rates == pytest.approx([0.5 / 100, 0.5 * 50 / 100, 0.5, 0.3, 0.1])
 
 
 def test_step_decay():
     steps = {"schedule.decay": "step", "schedule.step_positions": 3000, "schedule.step_factor": 0.1}
     config = build_config(RUN | steps | {"schedule.warmup_steps": 0})
-    assert [learning_rate(config, step) for step in (0, 299, 300, 900)] == pytest.approx([0.5, 0.5, 0.05, 0.0005])
+    assert [learning_rate(config, Clock.of(config, step)) for step in (0, 299, 300, 900)] == pytest.approx(
+        [0.5, 0.5, 0.05, 0.0005]
+    )
 
 
 def test_one_cycle_is_pytorchs_and_then_holds():
@@ -27,15 +29,15 @@ def test_one_cycle_is_pytorchs_and_then_holds():
     optimizer = torch.optim.SGD([torch.zeros(1)], 1)
     theirs = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.5, 900, pct_start=0.05, final_div_factor=1000)
     for step in range(900):
-        assert learning_rate(config, step) == pytest.approx(theirs.get_last_lr()[0])
+        assert learning_rate(config, Clock.of(config, step)) == pytest.approx(theirs.get_last_lr()[0])
         optimizer.step()
         theirs.step()
-    assert learning_rate(config, 1000) == pytest.approx(0.5 / 25 / 1000)
+    assert learning_rate(config, Clock.of(config, 1000)) == pytest.approx(0.5 / 25 / 1000)
 
 
 def settings(count, **loss):
-    config, schedule = build_config(RUN | {f"loss.{key}": value for key, value in loss.items()}), Schedule()
-    return [StepSettings(*schedule.advance(config)) for _ in range(count)]
+    config = build_config(RUN | {f"loss.{key}": value for key, value in loss.items()})
+    return [StepSettings(*row) for row in Schedule(Clock.of(config)).advance(config, count)]
 
 
 def test_lambda_moves_linearly():
@@ -85,8 +87,7 @@ def test_pieces_follow_each_other_and_hold_at_their_end():
     )
     run = {"run.batch_size": 10, "run.positions": 140, "optimizer.learning_rate": 0.1, "schedule.warmup_steps": 0}
     config = build_config(run | rates | pieces("wdl", {"positions": 90, "start": 0.2}, {"end": 1}))
-    schedule = Schedule()
-    steps = [StepSettings(*schedule.advance(config)) for _ in range(14)]
+    steps = [StepSettings(*row) for row in Schedule(Clock.of(config)).advance(config, 14)]
     expected = [0.1, 0.2, 0.3, 0.3, 0.3, 0.4, 0.02, 0.001, 0.001, 0.101, 0.301, 0.401, 0.401, 0.401]
     assert [step.learning_rate for step in steps] == pytest.approx(expected)
     assert [1 - step.score_weight for step in steps] == pytest.approx([0.2] * 10 + [0.4, 0.6, 0.8, 1])

@@ -52,7 +52,7 @@ def test_a_config_as_people_type_it(tmp_path, text):
         ("just words", "not a config"),
         ("[" * 5000, "not valid YAML"),
         ("run:\n  batch_size: 0", "run.batch_size is 0; it must be from 1"),
-        ("run:\n  devices: 2", "not supported"),
+        ("run:\n  devices: 0", "run.devices is 0"),
         ("data.filters.soft_plies: [1, x]", "a list of numbers"),
         ("data.filters.soft_plies: [1, 2]", "a chance from 0 to 1 for each"),
         ("loss:\n  end_lambda: 2", "loss.end_lambda is 2"),
@@ -87,7 +87,7 @@ def test_a_source_inherits_from_the_data_section(tmp_path):
     first, second = config.data.all_sources
     assert (first.files, first.view, first.filters.min_ply, first.filters.check) == (["a.vf"], "white", 9, False)
     assert (second.weight, second.filters.min_ply, second.filters.check) == (2, 9, True)
-    RunFolder(tmp_path).write_config(config)
+    RunFolder(tmp_path).write_config([config])
     assert build_config(read_settings(tmp_path / "config.yaml")) == config
 
 
@@ -109,7 +109,7 @@ def test_the_resolved_config_reads_back(tmp_path):
             "data.filters.piece_count_weights": [-1e-7, 1, 1, 1, 1],
         }
     )
-    RunFolder(tmp_path).write_config(config)
+    RunFolder(tmp_path).write_config([config])
     assert build_config(read_settings(tmp_path / "config.yaml")) == config
     assert settings_of(config).keys() == {key for key in KEYS if ".N" not in key}
 

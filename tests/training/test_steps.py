@@ -73,7 +73,8 @@ def test_cards_without_bfloat16_get_exact_gradients(backend, sample_records, mon
 
 @pytest.mark.parametrize("optimizer", ["adamw", "rangerlite", "schedulefree"])
 def test_integer_copy_stays_what_export_gives(backend, sample_records, optimizer):
-    keys = {"optimizer.name": optimizer, "optimizer.lookahead_steps": 2, "optimizer.learning_rate": 0.05}
+    keys = {"optimizer.name": optimizer, "optimizer.learning_rate": 0.05}
+    keys |= {"optimizer.lookahead_steps": 2} if optimizer == "rangerlite" else {}
     step = fused_step(network_of(random_net(narrowed("small"))), backend, **keys)
     before = {name: tensor.clone() for name, tensor in step.integers().items()}
     step(as_boards(spread(sample_records, 300)).view(3, 100, -1).to(backend.device), settings(step, 3))
@@ -118,7 +119,7 @@ def test_rangerlite_divides_its_decay_by_the_root_of_the_mean_running_square(sam
         [step.optimizer.state_of(key)[1].flatten() for key, _ in step.network.quantization.named_parameters()]
     )
     expected = (0.999 * squares.double().mean() / (1 - 0.999**4)) ** -0.5  # after a fourth step, with no gradient
-    assert float(step.optimizer.with_norm(steps[3], torch.zeros(()))[1]) == pytest.approx(float(expected), rel=1e-4)
+    assert float(step.optimizer.with_norm(steps[3], [])[1]) == pytest.approx(float(expected), rel=1e-4)
 
 
 def test_without_rounding_the_tuned_sparse_layer_gives_the_references_gradients(sample_records, device):

@@ -46,7 +46,7 @@ def _sum_members(total: np.ndarray, gradient: _Gradient, rows: np.ndarray) -> No
 @inline
 def _running(mean: np.float32, value: np.float32, beta: np.float32) -> np.float32:
     mean += (_ONE - beta) * (value - mean)
-    return mean if abs(mean) > _NEGLIGIBLE else _ZERO
+    return _ZERO if abs(mean) <= _NEGLIGIBLE else mean  # NaN stays, and stops the run
 
 
 @inline

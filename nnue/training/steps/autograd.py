@@ -1,5 +1,8 @@
 """The step as plain PyTorch would take it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
 import torch
 from torch import Tensor
 
@@ -10,6 +13,17 @@ from nnue.training.optimizer import Optimizer
 from nnue.training.steps.base import Step
 
 
+@contextmanager
+def _in_a_fixed_order() -> Iterator[None]:
+    """On a GPU, PyTorch otherwise adds up some gradients in whatever order their threads come."""
+    before = torch.get_deterministic_debug_mode()
+    torch.set_deterministic_debug_mode("warn")
+    try:
+        yield
+    finally:
+        torch.set_deterministic_debug_mode(before)
+
+
 class AutogradStep(Step):
     def __init__(self, network: Network, optimizer: Optimizer, loss: Loss, expand: Expander, sum_rows: SumRows) -> None:
         super().__init__(network, optimizer, loss, expand)
@@ -17,7 +31,8 @@ class AutogradStep(Step):
 
     def __call__(self, boards: Tensor, settings: Tensor) -> Tensor:
         steps = zip(boards, self.loss.targets(boards, settings), settings, strict=True)
-        return torch.stack([self._step(*each) for each in steps])
+        with _in_a_fixed_order() if boards.is_cuda else nullcontext():
+            return torch.stack([self._step(*each) for each in steps])
 
     @torch.no_grad()
     def judge(self, features: Features, targets: Tensor) -> tuple[RawOutputs, Tensor]:

@@ -9,8 +9,9 @@ from torch import Tensor
 from nnue.features.batch import Expander, Features
 from nnue.kernels.cuda.launch import round_up
 from nnue.kernels.shapes import NO_PRODUCT, PAIRS, SQUARE, Activation, Buckets
+from nnue.model.columns import Columns
 from nnue.model.cuda_head import fits_one_kernel
-from nnue.model.description import ACCUMULATOR_BIAS, Description
+from nnue.model.description import ACCUMULATOR_BIAS
 from nnue.training.loss import Loss
 from nnue.training.steps.streams import SideStream
 from nnue.training.steps.upper_layers import AutogradUpperLayers, FusedUpperLayers, UpperResult
@@ -30,9 +31,10 @@ class Forward:
     """`kernels` is `nnue.kernels.cuda` or `nnue.kernels.cpu`."""
 
     def __init__(
-        self, description: Description, integers: dict[str, Tensor], loss: Loss, expand: Expander, kernels: ModuleType
+        self, columns: Columns, integers: dict[str, Tensor], loss: Loss, expand: Expander, kernels: ModuleType
     ) -> None:
-        transformer = description.transformer
+        description, transformer = columns.own, columns.own.transformer
+        self.columns = columns
         self.description = description
         self.kernels = kernels
         self.integers = integers
@@ -57,6 +59,7 @@ class Forward:
         first_weight = first_weight.expand(self.description.inputs.buckets, -1, -1).contiguous()
         products = kernels.first_layer_forward(clamped, first_weight, buckets, self.activation)
         self.side_stream.join()
+        self.columns.add_up(products)
 
         # The PSQT's gradient rides along as extra columns, so that one backward pass serves both tables.
         columns = self.psqt_start + (0 if psqt_table is None else round_up(psqt_table.shape[1], 8))

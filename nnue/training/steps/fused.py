@@ -41,13 +41,16 @@ class FusedStep(Step):
         self, network: Network, optimizer: Optimizer, loss: Loss, expand: Expander, kernels: ModuleType
     ) -> None:
         super().__init__(network, optimizer, loss, expand)
-        description, transformer = network.description, network.description.transformer
+        description, transformer = network.description, network.columns.whole.transformer
         self.description = description
         self.kernels = kernels
-        self.forward = Forward(description, network.quantization.export(), loss, expand, kernels)
+        self.forward = Forward(network.columns, network.quantization.export(), loss, expand, kernels)
         self._integers, self._first_weight = self.forward.integers, description.layers[0].weight
         self._spans = [rows for _, rows in description.inputs.spans]
         self._penalty = loss.config.sparsity / (transformer.size * transformer.output_scale)
+        self._tables_move = bool(
+            self.trained.keys() & {*description.weight_names, *description.psqt_names, ACCUMULATOR_BIAS}
+        )
         self._preparing, self._small_work = SideStream(expand.device), self.forward.side_stream
 
     def __call__(self, boards: Tensor, settings: Tensor) -> Tensor:
@@ -58,9 +61,10 @@ class FusedStep(Step):
         for step in range(len(boards)):
             prepared = following
             gradients = self._gradients(prepared, targets[step])
+            completed = self._with_norm(gradients, settings[step]) if self.optimizer.needs_norm else settings[step]
             with self._preparing.fork():  # beside the update, which is bound by memory
                 following = self._prepare(boards[step + 1]) if step + 1 < len(boards) else prepared
-            self._apply(gradients, settings[step])
+            self._each(gradients, partial(self._update, completed))
             self._preparing.join()
             losses.append(gradients.loss)
             del gradients  # before the next ones are allocated
@@ -80,9 +84,8 @@ class FusedStep(Step):
     def _prepare(self, boards: Tensor) -> _Prepared:
         features, inputs = self.expand(boards), self.description.inputs
         buckets = self.kernels.group_by_bucket(features.bucket, inputs.buckets)
-        entries = self.kernels.sort_entries(
-            features.indices.flatten(0, 1), None, inputs.rows, self.forward.gradient_type, True
-        )
+        arguments = features.indices.flatten(0, 1), None, inputs.rows, self.forward.gradient_type, True
+        entries = self.kernels.sort_entries(*arguments) if self._tables_move else None
         return _Prepared(features, buckets, entries)
 
     def _gradients(self, prepared: _Prepared, targets: Tensor) -> _Gradients:
@@ -98,6 +101,8 @@ class FusedStep(Step):
                 name: each if len(each) == len(self._integers[name]) else each.sum(0, keepdim=True)
                 for name, each in {**dense, self._first_weight: first_gradient()}.items()
             }
+        if not self._tables_move:
+            return _Gradients(loss, small, {}, (upper, first_gradient))
 
         sums, description, start = self.kernels.sum_by_row(entries, gradient), self.description, self.forward.psqt_start
         weights, psqt = slice(description.transformer.width), slice(start, start + description.inputs.buckets)
@@ -108,17 +113,17 @@ class FusedStep(Step):
         }
         return _Gradients(loss, small, large, (upper, first_gradient))
 
-    def _apply(self, gradients: _Gradients, settings: Tensor) -> None:
-        if self.optimizer.needs_norm:
-            squares = self._each(gradients, lambda name, each: self.kernels.gradient_squares(self.trained[name], each))
-            settings = self.optimizer.with_norm(settings, torch.cat(squares).sum())
-        self._each(gradients, partial(self._update, settings))
+    def _with_norm(self, gradients: _Gradients, settings: Tensor) -> Tensor:
+        found = self._each(
+            gradients, lambda name, each: (name, self.kernels.gradient_squares(self.trained[name], each))
+        )
+        return self.optimizer.with_norm(settings, found)
 
     def _each(self, gradients: _Gradients, work: Callable[[str, RowSums | Tensor], Any]) -> list[Any]:
         """The many small tensors go beside the few large ones."""
         with self._small_work.fork():
-            results = [work(*item) for item in gradients.small.items()]
-        results += [work(*item) for item in gradients.large.items()]
+            results = [work(name, each) for name, each in gradients.small.items() if name in self.trained]
+        results += [work(name, each) for name, each in gradients.large.items() if name in self.trained]
         self._small_work.join()
         return results
 

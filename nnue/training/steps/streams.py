@@ -1,8 +1,10 @@
 """CUDA's ways of keeping a GPU busy: work on a second stream, and replaying a step as a graph."""
 
 import gc
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import torch
@@ -12,7 +14,7 @@ _MOST_STEPS = 16
 
 
 class _Graph(NamedTuple):
-    recorded: torch.cuda.CUDAGraph
+    recorded: "Recording"
     boards: Tensor
     settings: Tensor
     losses: Tensor
@@ -40,17 +42,52 @@ class SideStream:
             torch.cuda.current_stream().wait_stream(self._stream)
 
 
-@contextmanager
-def recording(pool: Any = None) -> Iterator[torch.cuda.CUDAGraph]:
-    """Record what is launched inside. Collecting an earlier run's graph meanwhile would spoil it, so nothing is."""
-    graph, was_enabled = torch.cuda.CUDAGraph(), gc.isenabled()
-    gc.disable()
-    try:
-        with torch.cuda.graph(graph, pool, capture_error_mode="thread_local"):
-            yield graph
-    finally:
-        if was_enabled:
-            gc.enable()
+class Recording:
+    """What is launched inside `with`, as CUDA graphs, and between them what `between_graphs` was given."""
+
+    def __init__(self, pool: Any = None) -> None:
+        self._pool = pool or torch.cuda.graph_pool_handle()
+        self._parts: list[Callable[[], object]] = []
+        self._open = ExitStack()
+
+    def __enter__(self) -> "Recording":
+        self._collected, self._token = gc.isenabled(), _recording.set(self)
+        gc.disable()  # collecting an earlier run's graph meanwhile would spoil this one
+        self._begin()
+        return self
+
+    def __exit__(self, *exception: Any) -> None:
+        _recording.reset(self._token)
+        try:
+            self._open.__exit__(*exception)
+        finally:
+            if self._collected:
+                gc.enable()
+
+    def replay(self) -> None:
+        for part in self._parts:
+            part()
+
+    def insert(self, work: Callable[[], object]) -> None:
+        self._open.close()
+        self._parts.append(work)
+        self._begin()
+
+    def _begin(self) -> None:
+        graph = torch.cuda.CUDAGraph()
+        self._open.enter_context(torch.cuda.graph(graph, self._pool, capture_error_mode="thread_local"))
+        self._parts.append(graph.replay)
+
+
+_recording = ContextVar[Recording | None]("recording", default=None)
+
+
+def between_graphs(work: Callable[[], object]) -> None:
+    """Do what a graph can't hold: now, or while recording, at each replay. Every side stream must have been joined."""
+    if recording := _recording.get():
+        recording.insert(work)
+    else:
+        work()
 
 
 class Replayed:
@@ -79,7 +116,7 @@ class Replayed:
     def _replay(self, boards: Tensor, settings: Tensor) -> Tensor:
         if len(boards) not in self._graphs:
             arguments = boards.clone(), settings.clone()
-            with recording(self._pool) as recorded:
+            with Recording(self._pool) as recorded:
                 self._graphs[len(boards)] = _Graph(recorded, *arguments, self._step(*arguments))
         graph = self._graphs[len(boards)]
         graph.boards.copy_(boards)
@@ -91,11 +128,19 @@ class Replayed:
 class Later:
     """A number that the device has yet to compute. Reading it doesn't wait for what was queued after it."""
 
-    def __init__(self, number: Tensor) -> None:
-        self._number = number.to("cpu", non_blocking=True)
-        self._copied = torch.cuda.current_stream().record_event() if number.is_cuda else None
+    def __init__(self, queue: Callable[[], Tensor], device: torch.device) -> None:
+        self._marks = [torch.cuda.Event(enable_timing=True) for _ in range(2)] if device.type == "cuda" else []
+        started = time.perf_counter()
+        for mark in self._marks[:1]:
+            mark.record()
+        self._number = queue().to("cpu", non_blocking=True)
+        for mark in self._marks[1:]:
+            mark.record()
+        self._seconds = time.perf_counter() - started
 
-    def read(self) -> float:
-        if self._copied is not None:
-            self._copied.synchronize()
-        return self._number.item()
+    def read(self) -> tuple[float, float]:
+        """The number, and the seconds that the device took for it."""
+        if self._marks:
+            self._marks[1].synchronize()
+            self._seconds = self._marks[0].elapsed_time(self._marks[1]) / 1000
+        return self._number.item(), self._seconds

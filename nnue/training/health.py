@@ -1,0 +1,83 @@
+"""Signs of a net's health while it trains, for TensorBoard. All are of the integers that it would export."""
+
+from math import floor
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from nnue.features.pieces import PieceFeatures
+from nnue.model.description import psqt_name, weight_name
+from nnue.model.operations import FLOAT
+from nnue.model.quantization import Weights
+from nnue.netfile.health import input_health
+from nnue.netfile.integer_net import IntegerNet
+from nnue.netfile.pictures import board_rows, piece_squares
+from nnue.training.module import NnueModule
+
+_HISTOGRAM_VALUES, _HISTOGRAM_BINS = 1 << 16, 64
+_PICTURED_COLUMNS = 8
+_PRIME = 1_000_003  # a stride that meets every column
+
+
+class Checked(NamedTuple):
+    """A net on the positions that ship with the package."""
+
+    integers: dict[str, Tensor]  # this rank's
+    dense: dict[str, Tensor]  # the whole net's
+    accumulators: list[tuple[Tensor, Tensor]]  # whole too, for some positions at a time, with their buckets
+
+
+def note_seen_rows(module: NnueModule) -> None:
+    """A row that has had a gradient has a running square. That fades in time, so it is noted at each validation."""
+    sets, optimizer = module.network.description.inputs.sets, module.optimizer
+    seen = torch.cat([optimizer.state_of(f"{weight_name(each)}.own")[1].amax(dim=1) > 0 for each in sets])
+    module.seen_rows |= module.network.columns.add_up(seen.int()) > 0
+
+
+def _at_the_clip(weights: Weights, integers: Tensor) -> Tensor:
+    spec, (low, high) = weights.spec, weights.limits
+    if spec.dtype != FLOAT:
+        low, high = (
+            sign * floor(sign * limit * spec.scale + (0.01 if spec.truncated else 0.5))
+            for sign, limit in ((-1, low), (1, high))
+        )
+    return (integers <= low).count_nonzero() + (integers >= high).count_nonzero()
+
+
+def _scalars(module: NnueModule, checked: Checked, clipped: list[int]) -> dict[str, float]:
+    whole, metrics = module.network.columns.whole, {}
+    for (name, spec), count in zip(whole.tensors.items(), clipped, strict=True):
+        metrics[f"weights_at_the_clip/{name}"] = count / spec.matrix_shape[0] / spec.matrix_shape[1]
+    seen = module.seen_rows.cpu().numpy()
+    for features, rows in whole.inputs.spans:
+        if weight_name(features) not in module.config.optimizer.frozen_names:
+            metrics[f"rows_never_seen/{features.name}"] = 1 - seen[rows][features.used_rows].mean()
+    net = IntegerNet(whole, {name: tensor.cpu().numpy() for name, tensor in checked.dense.items()})
+    for layer in input_health(
+        net, [(sums.cpu().numpy(), bucket.cpu().numpy()) for sums, bucket in checked.accumulators]
+    ):
+        found = {"dead_neurons": layer.dead, "saturated_neurons": layer.saturated, "sparsity": layer.zero}
+        metrics |= {f"{name}/into_{layer.layer}": float(value) for name, value in found.items()}
+    return metrics
+
+
+def report_health(module: NnueModule, checked: Checked) -> None:
+    """Histograms and pictures show the leader's columns."""
+    columns, integers, steps = module.network.columns, checked.integers, module.progress.steps
+    weights = dict(module.network.quantization.weights())
+    counts = [_at_the_clip(each, integers[name]) * columns.counts_here(name) for name, each in weights.items()]
+    clipped = columns.add_up(torch.stack(counts)).tolist()
+    for logger in module.loggers:
+        module.report(_scalars(module, checked, clipped))
+        writer = logger.experiment  # type: ignore[attr-defined]
+        for name, each in weights.items():
+            values = integers[name].flatten()
+            if len(values) > _HISTOGRAM_VALUES:
+                values = values[torch.arange(_HISTOGRAM_VALUES, device=values.device) * _PRIME % len(values)]
+            writer.add_histogram(f"weights/{name}", values.cpu() / each.spec.scale, steps, _HISTOGRAM_BINS)
+        for features in (each for each in columns.own.inputs.sets if isinstance(each, PieceFeatures)):
+            rows = board_rows(features)
+            for name in integers.keys() & {weight_name(features), psqt_name(features)}:
+                picture = piece_squares(integers[name][:, :_PICTURED_COLUMNS].cpu().numpy(), rows)
+                writer.add_image(f"piece_squares/{name}", picture, steps, dataformats="HWC")
