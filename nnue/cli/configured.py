@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from nnue.training.keys import config_parser
 from nnue.training.settings import Settings, find_config, parse_flags, read_settings
 
+_STAGES_HELP = "stages:\n  A list of sections like these. As a flag, a stage's key is as in --stages.2.run.positions."
+
 
 def parse_configured(
     parser: argparse.ArgumentParser, arguments: Sequence[str]
@@ -15,6 +17,7 @@ def parse_configured(
     if {"-h", "--help"} & set(arguments):
         parser.usage = parser.format_usage().removeprefix("usage: ").strip() + " [--KEY VALUE ...]"
         print(parser.format_help(), config_parser().format_help().removeprefix("usage: ").lstrip(), sep="\n")
+        print(_STAGES_HELP)
         parser.exit()
     options, flags = parser.parse_known_args(arguments)
     name, path = find_config(options.config)

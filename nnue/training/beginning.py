@@ -109,6 +109,7 @@ def _following_schedule(config: Config, before: SavedRun, keeps_optimizer: bool)
 
 
 def _follow(config: Config, data: NnueData, network: Network, progress: Progress, before: SavedRun) -> NnueModule:
+    data.ranks.require_alike({before.path.name: before.progress})
     keeps_optimizer, keeps_place = kept(config, data.stream, Continuity.saved(before), by_default=progress.stage > 1)
     module = NnueModule(config, network, data, progress, _following_schedule(config, before, keeps_optimizer))
     state = own_state(module, before)

@@ -104,6 +104,9 @@ class _StepTimer(RunCallback):
         self.stream, self.seconds = stream, seconds
         self.milliseconds: dict[str, float] = {}
 
+    def started(self, module: NnueModule) -> None:
+        module.ranks.sent_bytes = 0  # those of the first validation
+
     def ended(self, module: NnueModule) -> None:
         device, size = module.device, module.config.run.batch_size
         steps = steps_by_call(module.config.run, device)

@@ -17,6 +17,7 @@ from nnue.training.module import NnueModule
 
 _HISTOGRAM_VALUES, _HISTOGRAM_BINS = 1 << 16, 64
 _PICTURED_COLUMNS = 8
+_COUNTED_AT_ONCE = 1 << 22  # each takes 9 bytes meanwhile
 _PRIME = 1_000_003  # a stride that meets every column
 
 
@@ -42,7 +43,8 @@ def _at_the_clip(weights: Weights, integers: Tensor) -> Tensor:
             sign * floor(sign * limit * spec.scale + (0.01 if spec.truncated else 0.5))
             for sign, limit in ((-1, low), (1, high))
         )
-    return (integers <= low).count_nonzero() + (integers >= high).count_nonzero()
+    parts = integers.flatten().split(_COUNTED_AT_ONCE)
+    return torch.stack([((part <= low) | (part >= high)).count_nonzero() for part in parts]).sum()
 
 
 def _scalars(module: NnueModule, checked: Checked, clipped: list[int]) -> dict[str, float]:

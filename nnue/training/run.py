@@ -56,8 +56,10 @@ class _Run:
         stage, ahead = self.progress.stage, range(self.progress.stage + self.is_between_stages, self.count + 1)
         if self.progress.steps:
             stream = None if self.is_between_stages else self.recipe.open(stage)[1]
-            require_unchanged(read_run(self.folder.checkpoint), self.recipe.stages[stage - 1], stream)
-        check_stages(self.recipe, ahead)
+            require_unchanged(
+                read_run(self.folder.checkpoint), self.recipe.stages[stage - 1], stream, self.ranks.device
+            )
+        check_stages(self.recipe, ahead, self.ranks.device)
         settings = [
             [each for each in settings_of(stage).items() if each[0] not in OPERATIONAL] for stage in self.recipe.stages
         ]

@@ -209,7 +209,22 @@ def test_torchrun(command):
     assert checkpoint("two")["environment"]["the number of ranks"] == "2" and net("two") == net("one")
 
 
+def test_bench_times_one_ranks_share(command):
+    """Of 4 ranks in a ring, each sends 1.5 times the boards and the products."""
+    figures = json.loads(command("bench", *tiny(None)[1:], "--run.devices", 4, "--seconds", 0.5, "--json"))
+    assert figures["sent_bytes"] == pytest.approx(1.5 * 500 * (40 + 8 * 4), rel=0.05)
+
+
 @pytest.mark.acceptance
 def test_a_rank_of_stockfish_19_sends_at_most_64_mb_a_step(command):
-    flags = "--config", "stockfish-19", "--run.batch_size", 131072, "--run.devices", 16, "--seconds", 0.1, "--json"
-    assert 30e6 < json.loads(command("bench", *flags))["sent_bytes"] <= 64e6
+    """By the system's count. Saving and validating are the same in both runs."""
+
+    def sent(steps):
+        counter = Path("/sys/class/net/lo/statistics/tx_bytes")
+        before, run = int(counter.read_text()), ["--run.dir", steps, "--run.positions", steps << 17, "--run.devices", 4]
+        command("train", "--config", "stockfish-19", "--data.train", SAMPLE, "--run.batch_size", 1 << 17, *run)
+        return int(counter.read_text()) - before
+
+    by_rank_and_step = (sent(3) - sent(1)) / 2 / 4
+    command.report(f"Each of 4 ranks sends {by_rank_and_step / 1e6:.1f} MB a step")
+    assert 25e6 < by_rank_and_step <= 64e6

@@ -10,7 +10,7 @@ from nnue.training.folder import RunFolder
 from nnue.training.settings import find_config, parse_flags, read_settings
 from nnue.training.stages import build_stages
 from tests.support.games import SAMPLE
-from tests.support.runs import checkpoint, curve, net, signalled_at, summary, tiny
+from tests.support.runs import before_each_call, checkpoint, curve, net, signalled_at, summary, tiny
 
 STEADY = {"decay": "constant", "warmup_steps": 0}
 CLEAN = """\
@@ -183,3 +183,12 @@ def test_the_last_stage_is_checked_before_the_first_step(command, stage, message
     Path("cut.binpack").write_bytes(SAMPLE.read_bytes()[:-9])
     assert message in command.error(*tiny("run", stages=[{}, {}, stage])) and "stage 3: " in command.err
     assert not Path("run").exists()
+
+
+@pytest.mark.gpu
+def test_a_stage_leaves_no_gpu_memory_to_the_next(command):
+    held = {}
+    with before_each_call(lambda module, _: held.update({module.progress.stage: torch.cuda.memory_reserved()})):
+        run = {"device": "cuda", "positions": 3 << 20, "batch_size": 16384}
+        command(*tiny("run", "--model.accumulator.width", 1024, run=run, stages=[{}] * 4))
+    assert held[4] < 1.25 * held[1], held
