@@ -17,9 +17,11 @@ run:
   positions: 601_295_421_440  # 560 * 2^30
   batch_size: 131072
 data:
+  # The recipe skips 3 of 4 positions at random, which only parts those of one game. Shuffling 4 times as many parts
+  # them as well, with the same distribution and a quarter of the decoding.
+  shuffle_positions: 32_000_000
   filters:
     min_ply: 19
-    random_skip: 0.75
     win_rate: true
     soft_plies: [0, 22, 25.5, 29.5, 32]
     soft_ply_keep: [0.025, 0.05, 0.2, 0.8, 1]

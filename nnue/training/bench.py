@@ -19,7 +19,7 @@ from nnue.data.stream import Stream
 from nnue.features.batch import as_boards
 from nnue.kernels.choice import find_device
 from nnue.training.beginning import begin
-from nnue.training.callbacks import Lifetime, RunCallback
+from nnue.training.callbacks import RunCallback
 from nnue.training.config import Config
 from nnue.training.datamodule import steps_by_call
 from nnue.training.fit import fit, gpu_memory_explained
@@ -29,6 +29,7 @@ from nnue.training.reporting import describe_data
 from nnue.training.saved import Progress
 from nnue.training.steps.fused import FusedStep
 from nnue.training.steps.streams import Recording
+from nnue.training.stopping import Stop
 
 _ENDLESS = 10**15
 _SHARE_BY_PART = 0.02  # of the benchmark's seconds
@@ -142,7 +143,7 @@ def benchmark(config: Config, stream: Stream, seconds: float) -> Benchmark:
     timer = _StepTimer(stream, _SHARE_BY_PART * seconds)
     describe_data(stream)
     with tempfile.TemporaryDirectory() as folder:
-        fit(module, Path(folder), Lifetime(timed_seconds=seconds), [timer])
+        fit(module, Path(folder), Stop(timed_seconds=seconds), [timer])
     cpu = f"CPU, {torch.get_num_threads()} threads"
     return Benchmark(
         device=torch.cuda.get_device_name(device) if device.type == "cuda" else cpu,

@@ -15,10 +15,10 @@ from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from nnue.errors import UserError
-from nnue.training.callbacks import Lifetime
 from nnue.training.module import NnueModule
 from nnue.training.pace import Pace
 from nnue.training.reporting import Curves
+from nnue.training.stopping import Lifetime, Stop
 from nnue.training.validation import Validation
 
 
@@ -45,8 +45,8 @@ def _event_errors_explained(folder: Path) -> Iterator[None]:
         threading.excepthook = before
 
 
-def fit(module: NnueModule, folder: Path, lifetime: Lifetime, callbacks: Sequence[Callback]) -> None:
-    """Train until `lifetime` ends it. Events go to `folder`."""
+def fit(module: NnueModule, folder: Path, stop: Stop, callbacks: Sequence[Callback]) -> None:
+    """Train to the stage's end, or until `stop`. Events go to `folder`."""
     for name in ("lightning", "lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
     device, steps = module.ranks.device, module.progress.steps
@@ -65,7 +65,7 @@ def fit(module: NnueModule, folder: Path, lifetime: Lifetime, callbacks: Sequenc
             devices=1 if device.index is None else [device.index],
             plugins=[LightningEnvironment()],
             logger=logger,
-            callbacks=[lifetime, Validation(), Curves(), Pace(), *callbacks],
+            callbacks=[Lifetime(stop), Validation(), Curves(), Pace(), *callbacks],
             max_epochs=-1,
             enable_checkpointing=False,
             enable_progress_bar=False,

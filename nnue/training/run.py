@@ -16,7 +16,6 @@ from nnue.files import write_atomically
 from nnue.netfile.checkpoint import read_net
 from nnue.netfile.convert import export_net
 from nnue.training.beginning import begin, resume
-from nnue.training.callbacks import Lifetime
 from nnue.training.checks import check_stages, require_unchanged
 from nnue.training.config import OPERATIONAL
 from nnue.training.fit import fit, gpu_memory_explained
@@ -28,13 +27,14 @@ from nnue.training.reporting import ProgressDisplay, describe_data
 from nnue.training.saved import Progress, read_run
 from nnue.training.saving import Saving, export_beside
 from nnue.training.settings import settings_of
+from nnue.training.stopping import Stop
 
 log = logging.getLogger(__name__)
 
 
 class _Run:
-    def __init__(self, recipe: Recipe, folder: RunFolder, ranks: Ranks, lifetime: Lifetime) -> None:
-        self.recipe, self.folder, self.ranks, self.lifetime = recipe, folder, ranks, lifetime
+    def __init__(self, recipe: Recipe, folder: RunFolder, ranks: Ranks, stop: Stop) -> None:
+        self.recipe, self.folder, self.ranks, self.stop = recipe, folder, ranks, stop
         self.count, self.net = len(recipe.stages), folder.net(recipe.stages[0])
         self.progress = read_run(folder.checkpoint).progress if folder.checkpoint.exists() else Progress()
 
@@ -78,7 +78,7 @@ class _Run:
         log.info("Run: %s, training %s%s", folder.path, net, f", stage {stage} of {self.count}" * (self.count > 1))
         describe_data(stream)
         display = [ProgressDisplay(self.recipe.positions)] * self.ranks.leads
-        fit(module, folder.path, self.lifetime, [*display, Saving(folder, folder.best(stage, self.count))])
+        fit(module, folder.path, self.stop, [*display, Saving(folder, folder.best(stage, self.count))])
         self.progress = module.progress
         log.info(f"Of {stream.counts.sum():,} positions read: {describe_drops(stream.counts)}")
         log_losses(stream.files)
@@ -123,15 +123,15 @@ class _Run:
 @gpu_memory_explained()
 def train(recipe: Recipe, folder: RunFolder, ranks: Ranks, deadline: float) -> bool:
     """Train or resume. Returns whether the run is finished; if not, a signal or the deadline stopped it, saved."""
-    lifetime = Lifetime(deadline)
-    with folder.claimed() if ranks.leads else nullcontext(), lifetime.listening():
-        run = _Run(recipe, folder, ranks, lifetime)
+    stop = Stop(deadline)
+    with folder.claimed() if ranks.leads else nullcontext(), stop.listening():
+        run = _Run(recipe, folder, ranks, stop)
         run.check()
         if all(ranks.any(run.is_finished())):
             log.info("This run is already finished: %s", run.net)
             return True
         while run.progress.positions < recipe.positions:
-            if lifetime.stopped:
+            if stop.is_agreed:
                 log.info(
                     "Stopped and saved after %s positions. The same command resumes.", f"{run.progress.positions:,}"
                 )

@@ -1,6 +1,5 @@
-"""Judging the net that a run would export: its loss on held-out games, and whether the engine would overflow."""
+"""Judging the net that a run would export: its loss on held-out games, and now and then its health."""
 
-import logging
 import time
 from functools import cached_property
 
@@ -10,19 +9,13 @@ from torch import Tensor
 
 from nnue.features.batch import as_boards
 from nnue.kernels.shapes import StepSettings
-from nnue.netfile.arithmetic import ExactNet
-from nnue.netfile.hazards import checked_positions, count_differences, describe_differences
-from nnue.netfile.integer_net import POSITIONS_AT_ONCE
 from nnue.training.callbacks import RunCallback
-from nnue.training.health import Checked, note_seen_rows, report_health
+from nnue.training.health import note_seen_rows, report_health
 from nnue.training.module import NnueModule
 from nnue.training.schedule import final_lambda
 from nnue.training.steps.base import Step
 
-log = logging.getLogger(__name__)
-
 _BATCH = 16_384
-_POSITIONS_AT_ONCE_ON_A_GPU = 512
 _LONGEST_DEFAULT_INTERVAL = 100_000_000
 _SHORTEST_DEFAULT_INTERVAL = 1_000_000
 _TRAINED_BY_VALIDATED = 100  # keeps validation to about 1% of the time
@@ -61,16 +54,6 @@ class HeldOut:
         return torch.stack([step.judge(step.expand(part), own.contiguous())[1] for part, own in parts]).sum()
 
 
-def _checked(step: Step) -> Checked:
-    columns, integers = step.network.columns, step.integers()
-    indices, bucket = step.expand(as_boards(checked_positions()))
-    own, first = ExactNet(torch, columns.own, integers), columns.own.layers[0].weight
-    at_once = _POSITIONS_AT_ONCE_ON_A_GPU if indices.is_cuda else POSITIONS_AT_ONCE
-    parts = zip(indices.split(at_once, dim=1), bucket.split(at_once), strict=True)
-    dense = {name: integers[name] for name in columns.own.upper_names} | {first: columns.spread(integers[first])}
-    return Checked(integers, dense, [(columns.spread(own.accumulators(part)), each) for part, each in parts])
-
-
 class Validation(RunCallback):
     """Before the run's first step, at intervals, and after a stage's last. The net's health too, as time allows."""
 
@@ -83,7 +66,7 @@ class Validation(RunCallback):
         self._health_due = module.progress.timed_seconds + _FIRST_HEALTH_SECONDS / _HEALTH_SHARE
         self._began, self._spent = time.perf_counter(), 0.0
         if module.progress.steps == 0:
-            self._validate(module)
+            self._validate(module, with_health=False)
             module.progress.validation_loss_start = module.progress.validation_loss
             self._began = time.perf_counter()
 
@@ -105,20 +88,16 @@ class Validation(RunCallback):
     def _intervals(self, module: NnueModule) -> int:
         return module.progress.stage_steps * module.config.run.batch_size // self._interval
 
-    def _validate(self, module: NnueModule, with_health: bool = False) -> None:
+    def _validate(self, module: NnueModule, with_health: bool) -> None:
         with module.step.with_result():
-            checked = _checked(module.step)
-            net = ExactNet(torch, module.network.columns.whole, checked.dense)
-            differences = count_differences(net, checked.accumulators)
-            metrics: dict[str, float] = {"validation/overflowing_positions": max(differences.values(), default=0)}
             if self._held_out:
-                module.progress.validation_loss = metrics["validation/loss"] = self._held_out.loss()
+                module.progress.validation_loss = self._held_out.loss()
+                module.report({"validation/loss": module.progress.validation_loss})
             if with_health:
                 started = time.perf_counter()
-                by_bucket = self._held_out.by_bucket() if self._held_out and net.description.inputs.buckets > 1 else {}
-                metrics |= {f"validation_by_bucket/{bucket}": loss for bucket, loss in by_bucket.items()}
-                report_health(module, checked)
+                if self._held_out and module.network.description.inputs.buckets > 1:
+                    module.report(
+                        {f"validation_by_bucket/{key}": loss for key, loss in self._held_out.by_bucket().items()}
+                    )
+                report_health(module)
                 self._health_due = module.progress.timed_seconds + (time.perf_counter() - started) / _HEALTH_SHARE
-        if differences:
-            log.warning("Warning: as it is now, the net would not be exported: %s", describe_differences(differences))
-        module.report(metrics)
