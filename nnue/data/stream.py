@@ -7,22 +7,23 @@ from math import ceil
 
 import numpy as np
 
-from nnue.board.record import RECORD, copy_records
+from nnue.board.record import copy_records
 from nnue.data.config import DataConfig, SourceConfig
 from nnue.data.finding import open_source
 from nnue.data.formats.base import DataFile
 from nnue.data.formats.text.file import TextFile
 from nnue.data.labels import common_unit
 from nnue.data.sharing import Sharing
+from nnue.data.shelf import Records, Shelf
 from nnue.data.shuffle import derive_key
 from nnue.data.sources import Source, Sources, fingerprint
 from nnue.data.survey import survey
-from nnue.data.windows import Place, Windows
+from nnue.data.windows import Place, Reading, Windows
 from nnue.errors import NoEffect
 from nnue.jit import jit
 from nnue.threads import ahead
 
-Reads = Generator[tuple[np.ndarray, Sequence[int]], None, None]
+Reads = Generator[tuple[Records, Sequence[int]], None, None]
 """Records, each array with the place in the stream after it."""
 
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
@@ -40,15 +41,16 @@ def _turns(first: int, count: int, bounds: np.ndarray) -> tuple[np.ndarray, np.n
 
 
 @jit
-def _deal(part: np.ndarray, turns: np.ndarray, turn: int, records: np.ndarray) -> int:
-    """Put one source's records in their places. Returns where they ran out."""
-    taken = 0
-    for index in range(len(turns)):
-        if turns[index] == turn:
-            if taken == len(part):
-                return index
-            records[index], taken = part[taken], taken + 1
-    return len(turns)
+def _places(turns: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Where each turn's record is among the sources', which end at `ends`. It stops where one runs out."""
+    places, cursors = np.empty(len(turns), np.int64), np.zeros_like(ends)
+    cursors[1:] = ends[:-1]
+    for index, turn in enumerate(turns):
+        if cursors[turn] == ends[turn]:
+            return places[:index]
+        places[index] = cursors[turn]
+        cursors[turn] += 1
+    return places
 
 
 def _require_text(opened: Sequence[tuple[SourceConfig, list[DataFile]]]) -> None:
@@ -98,36 +100,42 @@ class Stream:
     def fingerprints(self) -> list[str]:
         return [fingerprint(file) for file in self.files]
 
-    def read(self, sizes: Iterable[int], place: Sequence[int] = (), sharing: Sharing | None = None) -> Reads:
+    def read(
+        self,
+        sizes: Iterable[int],
+        place: Sequence[int] = (),
+        shelf: Shelf | None = None,
+        sharing: Sharing | None = None,
+    ) -> Reads:
         """Arrays of the given sizes, from a place on through as many epochs as it takes."""
-        return ahead(self._read(sizes, place, endless=True, sharing=sharing))
+        return ahead(self._read(sizes, place, Reading(True, shelf or Shelf(), sharing)))
 
     def read_epoch(self, sizes: Iterable[int], epoch: int) -> Reads:
         """As `read`, but for one epoch: its last array may be short. With weights, it ends with its first source."""
-        return ahead(self._read(sizes, Place(epoch) * len(self._parts), endless=False))
+        return ahead(self._read(sizes, Place(epoch) * len(self._parts), Reading(False, Shelf())))
 
-    def _read(self, sizes: Iterable[int], place: Sequence[int], endless: bool, sharing: Sharing | None = None) -> Reads:
+    def _read(self, sizes: Iterable[int], place: Sequence[int], reading: Reading) -> Reads:
         """A place is each part's `Place`, and with several parts then the positions taken so far."""
         size = len(Place._fields)
         places = [Place(*place[size * number :][:size]) for number in range(len(self._parts))]
         if len(places) == 1:
-            yield from self._parts[0].read(sizes, places[0], endless, sharing)
+            yield from self._parts[0].read(sizes, places[0], reading)
             return
         taken, wanted = sum(place[size * len(places) :]), [deque[int]() for _ in places]
         with ExitStack() as stack:
             reads = []
             for number, (windows, own, at) in enumerate(zip(self._parts, wanted, places, strict=True)):
-                read = windows.read(iter(own.pop, None), at, endless, sharing and sharing.within(number))
-                reads.append(stack.enter_context(closing(read)))
+                within = reading._replace(sharing=reading.sharing and reading.sharing.within(number))
+                reads.append(stack.enter_context(closing(windows.read(iter(own.pop, None), at, within))))
             for count in sizes:
-                (turns, counts), records = _turns(taken, count, np.cumsum(self.shares)), np.empty(count, RECORD)
-                filled = count
+                (turns, counts), parts = _turns(taken, count, np.cumsum(self.shares)), []
                 for number, own in enumerate(wanted):
                     own.append(int(counts[number]))
-                    part, places[number] = next(reads[number], (records[:0], places[number]))
-                    filled = min(filled, _deal(part, turns, number, records))
-                taken += filled
-                if filled:
-                    yield records[:filled], (*(value for each in places for value in each), taken)
-                if filled < count:
+                    part, places[number] = next(reads[number], (reading.shelf.empty(0), places[number]))
+                    parts.append(part)
+                records = reading.shelf.take(parts, _places(turns, np.cumsum([len(part) for part in parts])))
+                taken += len(records)
+                if len(records):
+                    yield records, (*(value for each in places for value in each), taken)
+                if len(records) < count:
                     return

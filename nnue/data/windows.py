@@ -7,17 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnue.board.record import RECORD
 from nnue.data.filters import FATES, KEPT
 from nnue.data.formats.base import BLOCK_RECORDS
 from nnue.data.sharing import Sharing
-from nnue.data.shuffle import derive_key, gather_shuffled
+from nnue.data.shelf import Records, Shelf
+from nnue.data.shuffle import derive_key
 from nnue.data.sources import Sources
 from nnue.data.survey import Survey
-from nnue.threads import ahead, split
+from nnue.threads import ahead
 
 _FEWEST_IN_WINDOW = 1 << 16  # an endless stream repeats a smaller epoch, and doesn't read it again for each use
-_GATHERED_BY_THREAD = 1 << 17
 
 
 class Place(NamedTuple):
@@ -27,6 +26,12 @@ class Place(NamedTuple):
     rank: int = 0
     part: int = 0
     offset: int = 0
+
+
+class Reading(NamedTuple):
+    endless: bool
+    shelf: Shelf
+    sharing: Sharing | None = None
 
 
 class Windows:
@@ -41,13 +46,14 @@ class Windows:
         """Of all that has been read, which is up to two windows ahead of training."""
 
     def read(
-        self, sizes: Iterable[int], place: Place, endless: bool, sharing: Sharing | None
-    ) -> Generator[tuple[np.ndarray, Place], None, None]:
-        """Arrays of the given sizes, each with the place after it. Unless `endless`, the epoch's last may be short."""
-        with closing(ahead(self._windows(place, endless, sharing))) as windows:
-            window = np.empty(0, RECORD)
+        self, sizes: Iterable[int], place: Place, reading: Reading
+    ) -> Generator[tuple[Records, Place], None, None]:
+        """Arrays of the given sizes, each with the place after it. Unless it is endless, the last may be short."""
+        shelf = reading.shelf
+        with closing(ahead(self._windows(place, reading))) as windows:
+            window: Records = ()
             for size in sizes:
-                records, filled = np.empty(size, RECORD), 0
+                records, filled = shelf.empty(size), 0
                 while filled < size:
                     while place.offset >= len(window):
                         if (following := next(windows, None)) is None:
@@ -55,31 +61,34 @@ class Windows:
                                 yield records[:filled], place
                             return
                         window, place = following
-                    taken = min(size - filled, len(window) - place.offset)
-                    key = np.uint64(derive_key("window", self.seed, *place[:3]))
-                    threads = min(self.sources.threads, -(-taken // _GATHERED_BY_THREAD))
-                    split(gather_shuffled, taken, threads, window, key, place.offset, records[filled:])
+                    taken, key = (
+                        min(size - filled, len(window) - place.offset),
+                        derive_key("window", self.seed, *place[:3]),
+                    )
+                    shelf.gather(records[filled : filled + taken], window, key, place.offset, self.sources.threads)
                     filled, place = filled + taken, place._replace(offset=place.offset + taken)
                 yield records, place
 
-    def _windows(
-        self, start: Place, endless: bool, sharing: Sharing | None
-    ) -> Generator[tuple[np.ndarray, Place], None, None]:
+    def _windows(self, start: Place, reading: Reading) -> Generator[tuple[Records, Place], None, None]:
         """Whole blocks, joined until there are enough or the epoch ends. Two buffers take turns."""
-        wanted = self.size
-        buffers = cycle([np.empty(wanted + BLOCK_RECORDS, RECORD) for _ in range(2)])
-        epochs = count(start.epoch) if endless else [start.epoch]
+        wanted, shelf = self.size, reading.shelf
+        buffers = cycle([shelf.empty(wanted + BLOCK_RECORDS) for _ in range(2)])
+        epochs = count(start.epoch) if reading.endless else [start.epoch]
         window, filled, first_block = next(buffers), 0, start[:3]
-        with closing(self.sources.blocks(self.seed, epochs, start.rank, self.survey.filters, KEPT, sharing)) as blocks:
+        with closing(
+            self.sources.blocks(self.seed, epochs, start.rank, self.survey.filters, KEPT, reading.sharing)
+        ) as blocks:
             for block in dropwhile(lambda block: block[:3] < first_block, blocks):
                 if filled >= wanted or block.epoch != start.epoch:
                     whole_epoch = block.epoch != start.epoch and start.rank == start.part == 0
                     if whole_epoch and 0 < filled < _FEWEST_IN_WINDOW:
-                        yield np.tile(window[:filled], _FEWEST_IN_WINDOW // filled), start
+                        yield (
+                            shelf.take([window[:filled]], np.tile(np.arange(filled), _FEWEST_IN_WINDOW // filled)),
+                            start,
+                        )
                     else:
                         yield window[:filled], start
                     window, filled, start = next(buffers), 0, Place(*block[:3])
-                # As bytes: NumPy copies a structured array field by field.
-                window[filled : filled + len(block.records)].view(np.uint8)[:] = block.records.view(np.uint8)
+                shelf.put(window[filled : filled + len(block.records)], block.records)
                 filled, self.counts = filled + len(block.records), self.counts + block.counts
         yield window[:filled], start

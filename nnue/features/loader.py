@@ -13,7 +13,7 @@ from nnue.data.stream import Stream
 from nnue.errors import require
 from nnue.features.batch import Batch, Expander, as_boards
 from nnue.features.stockfish import stockfish_inputs
-from nnue.kernels.choice import find_device
+from nnue.kernels.choice import find_device, is_nvidia
 
 PathName = str | os.PathLike[str]
 _READ_POSITIONS = 1 << 19  # many batches travel to the device at once
@@ -54,7 +54,7 @@ class Loader:
         """The epoch that the next loop reads."""
         self._stream = Stream(data, seed)
         inputs = stockfish_inputs((features,) if isinstance(features, str) else tuple(features))
-        self._expand = Expander(inputs, self.device, use_cuda=self.device.type == "cuda")
+        self._expand = Expander(inputs, self.device, is_nvidia(self.device))
 
     @property
     def num_features(self) -> int:

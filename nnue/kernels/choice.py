@@ -3,26 +3,52 @@
 import os
 import shutil
 import subprocess
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import cache
 from importlib import import_module, metadata
 from types import ModuleType
+from typing import NamedTuple
 
 import torch
 
 from nnue.errors import UserError
+from nnue.kernels import reference
+from nnue.kernels.shapes import MOST_FIRST_OUTPUTS
 
 _ON_THE_CPU = "To train without the GPU, pass --run.device cpu"
 _CUPY_PACKAGES = ("cupy-cuda11x", "cupy-cuda12x", "cupy-cuda13x")
 _TORCH_INSTALL = "https://pytorch.org/get-started/locally/"
 
 
-@dataclass(frozen=True)
-class Kernels:
+class Need(NamedTuple):
+    """What kernels are wanted for."""
+
+    device: torch.device
+    dtype: torch.dtype = torch.float32
+    first_outputs: int = 0
+    """Of a whole net's first dense layer; 0 for the sparse layer alone."""
+
+
+class Kernels(NamedTuple):
     name: str
     reason: str
-    module: ModuleType | None
-    """`nnue.kernels.cuda` or `nnue.kernels.cpu`; None for plain PyTorch."""
+    module: ModuleType
+    """One of `nnue.kernels.cuda`, `cpu` and `reference`. The last has the sparse layer's functions only."""
+
+    @property
+    def is_tuned(self) -> bool:
+        return self.module is not reference
+
+
+def is_nvidia(device: torch.device) -> bool:
+    """PyTorch calls AMD's cards cuda too."""
+    return device.type == "cuda" and bool(torch.version.cuda)
+
+
+def device_name(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"CPU, with {torch.get_num_threads()} threads" if device.type == "cpu" else str(device)
 
 
 def nvidia_card() -> str | None:
@@ -59,8 +85,9 @@ def find_device(name: str) -> torch.device:
     """The device for `auto` or for one of PyTorch's names."""
     if name != "auto" and torch.device(name).type != "cuda":
         return torch.device(name)
-    if torch.version.cuda and torch.cuda.is_available():
-        require_cupy()
+    if (torch.version.cuda or torch.version.hip) and torch.cuda.is_available():
+        if torch.version.cuda:
+            require_cupy()
         return torch.device("cuda", torch.cuda.current_device()) if name in ("auto", "cuda") else torch.device(name)
     card = nvidia_card()
     if card and not torch.version.cuda:
@@ -79,12 +106,27 @@ def find_device(name: str) -> torch.device:
     return torch.device("cpu")
 
 
-def choose_kernels(device: torch.device) -> Kernels:
-    if device.type == "cpu":
-        reason = f"the device is the CPU ({torch.get_num_threads()} threads)"
-        return Kernels("Numba", reason, import_module("nnue.kernels.cpu"))
-    if device.type == "cuda" and torch.version.cuda:
-        require_cupy()
-        reason = f"the device is an {torch.cuda.get_device_name(device)}"
-        return Kernels("CUDA", reason, import_module("nnue.kernels.cuda"))
-    return Kernels("plain PyTorch", f"there are no tuned kernels for {device}", None)
+def _shape_objection(need: Need) -> str:
+    if need.dtype != torch.float32:
+        return f"the tuned kernels are for float32, not {need.dtype}"
+    return f"the tuned kernels need {MOST_FIRST_OUTPUTS} first outputs or fewer" * (
+        need.first_outputs > MOST_FIRST_OUTPUTS
+    )
+
+
+_TUNED: dict[str, tuple[str, Callable[[torch.device], bool]]] = {
+    "CUDA": ("nnue.kernels.cuda", is_nvidia),
+    "Numba": ("nnue.kernels.cpu", lambda device: device.type == "cpu"),
+}
+
+
+@cache
+def choose_kernels(need: Need) -> Kernels:
+    """The first that can be used. Nothing is timed, so a run repeats."""
+    objection = f"the tuned kernels are for NVIDIA cards and CPUs, and this is {device_name(need.device)}"
+    for name, (module, runs_on) in _TUNED.items():
+        if runs_on(need.device) and not (objection := _shape_objection(need)):
+            if is_nvidia(need.device):
+                require_cupy()
+            return Kernels(name, f"the device is the {device_name(need.device)}", import_module(module))
+    return Kernels("plain PyTorch", objection, reference)

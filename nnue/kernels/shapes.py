@@ -73,13 +73,20 @@ def group_rows(shared_rows: np.ndarray, trained: np.ndarray, device: torch.devic
     )
 
 
-ADAMW, RANGER_LITE, SCHEDULE_FREE, RANGER = range(4)
+ADAMW, RANGER_LITE, SCHEDULE_FREE, RANGER, SGD = range(5)
 STATE_PLANES = {
     ADAMW: ("mean", "square"),
     RANGER_LITE: ("odd mean", "square", "even mean", "slow weights"),
     SCHEDULE_FREE: ("z", "square", "x"),
     RANGER: ("mean", "square", "slow weights"),
+    SGD: (),
 }
+ALL_ROWS, PRESENT_ROWS, ABSENT_ROWS = range(3)
+"""Which rows of a table an update moves: a batch's own, or the others.
+
+An update of the absent rows leaves out the shared part, and the clip and integers of rows that have one. That of the
+present rows then supplies those for every row. So for AdamW, or with no shared part, the two in turn equal a whole one.
+"""
 NEAREST, TOWARD_ZERO, UNROUNDED = range(3)
 
 

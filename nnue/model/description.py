@@ -66,6 +66,12 @@ class Description:
         return [psqt_name(features) for features in self.inputs.sets if self.psqt_scale]
 
     @property
+    def table_spans(self) -> dict[str, slice]:
+        """For each tensor that has a row for each feature, those rows among all sets'."""
+        spans = [rows for _, rows in self.inputs.spans]
+        return dict(zip(self.weight_names + self.psqt_names, 2 * spans, strict=False))
+
+    @property
     def upper_names(self) -> list[str]:
         """Every tensor of the head but the first layer's weights."""
         return [name for layer in self.layers for name in (layer.weight, layer.bias)][1:]

@@ -1,54 +1,106 @@
 """A linear layer for inputs that are almost all zero."""
 
+from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
-from nnue.kernels import reference
-from nnue.kernels.choice import choose_kernels
+from nnue.kernels.choice import Need, choose_kernels
 
-_MOST_ENTRIES = 2**31 - 1
+_MOST_ENTRIES = 2**31 - 1024
 _WHOLE_NUMBERS = (torch.int8, torch.int16, torch.int32, torch.int64, torch.uint8)
+
+
+def _forward(table: Tensor, indices: Tensor, values: Tensor | None, bias: Tensor | None) -> Tensor:
+    if not indices.numel():
+        return table.new_zeros(len(indices), table.shape[1]) + (0 if bias is None else bias)
+    with (
+        torch.autocast(table.device.type, enabled=False)
+        if torch.is_autocast_enabled(table.device.type)
+        else nullcontext()
+    ):
+        return choose_kernels(Need(table.device, table.dtype)).module.sum_rows(table, indices, values, bias)
+
+
+def _to_table(indices: Tensor, values: Tensor | None, rows: int, upstream: Tensor, deterministic: bool) -> Tensor:
+    if not indices.numel():
+        return upstream.new_zeros(rows, upstream.shape[1])
+    kernels = choose_kernels(Need(upstream.device, upstream.dtype)).module
+    return kernels.table_gradient(indices, values, rows, upstream.contiguous(), deterministic)
+
+
+def _in_range(indices: Tensor, rows: int) -> Tensor:
+    """As the kernels take them."""
+    least, most = torch.stack(indices.aminmax()).tolist() if indices.numel() else (0, 0)
+    if least < -1 or most >= rows:
+        wrong = least if least < -1 else most
+        raise IndexError(
+            f"index {wrong} at {(indices == wrong).nonzero()[0].tolist()} is out of range: "
+            f"the layer has features 0 to {rows - 1}, and -1 is padding"
+        )
+    return indices.to(torch.int32, memory_format=torch.contiguous_format, copy=True)
+
+
+def _opaque(function: Callable[..., Tensor], shape_of: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """To `torch.compile` it is one operator. Otherwise it is called directly, which is quicker."""
+    operator = torch.library.custom_op(f"nnue::{function.__name__.strip('_')}", function, mutates_args=())
+    operator.register_fake(shape_of)
+    return lambda *arguments: (operator if torch.compiler.is_compiling() else function)(*arguments)
+
+
+_sums = _opaque(_forward, lambda table, indices, *_: table.new_empty(indices.shape[0], table.shape[1]))
+_table_gradient = _opaque(_to_table, lambda _, __, rows, upstream, ___: upstream.new_empty(rows, upstream.shape[1]))
+_checked = _opaque(_in_range, lambda indices, _: indices.new_empty(indices.shape, dtype=torch.int32))
 
 
 class _SumRows(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, table: Tensor, indices: Tensor, values: Tensor | None, bias: Tensor | None, kernels: Any
+        ctx: Any,
+        table: Tensor,
+        indices: Tensor,
+        values: Tensor | None,
+        bias: Tensor | None,
+        by_frequency: bool,
+        deterministic: bool,
     ) -> Tensor:
         ctx.save_for_backward(table, indices, values)
-        ctx.kernels = kernels
-        return kernels.sum_rows(table, indices, values, bias)
+        ctx.by_frequency, ctx.deterministic = by_frequency, deterministic
+        return _sums(table, indices, values, bias)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         table, indices, values = ctx.saved_tensors
-        wants_table, _, wants_values, wants_bias, _ = ctx.needs_input_grad
-        upstream = upstream.contiguous()
-        to_table = to_values = None
-        if wants_table:
-            entries = ctx.kernels.sort_entries(indices, values, len(table), upstream.dtype)
-            to_table = ctx.kernels.sum_by_row(entries, upstream).part(slice(len(table)), slice(None)).dense()
+        wants_table, _, wants_values, wants_bias = ctx.needs_input_grad[:4]
+        to_table = (
+            _table_gradient(indices, values, table.shape[0], upstream, ctx.deterministic) if wants_table else None
+        )
+        if to_table is not None and ctx.by_frequency:
+            places = indices.flatten() + 1
+            counts = places.new_zeros(table.shape[0] + 1).index_add_(0, places, torch.ones_like(places))
+            to_table = to_table.div_(counts[1:, None].clamp(min=1))
+        to_values = None
         if wants_values:
             dots = [torch.linalg.vecdot(table[column], upstream) for column in indices.T]
-            to_values = torch.stack(dots, dim=1).where(indices >= 0, 0)
-        return to_table, None, to_values, upstream.sum(0) if wants_bias else None, None
+            to_values = torch.stack(dots, dim=1).where(indices >= 0, 0) if dots else torch.zeros_like(values)
+        return to_table, None, to_values, upstream.sum(0) if wants_bias else None, None, None
 
 
-def sum_rows(table: Tensor, indices: Tensor, values: Tensor | None, bias: Tensor | None) -> Tensor:
-    """`nnue.kernels.reference.sum_rows` on the fastest kernels for the tensors. Indices must be in range or -1."""
-    kernels = choose_kernels(table.device).module
-    if not indices.numel():
-        zeros = table[:0].sum(0).expand(len(indices), -1)
-        return zeros + (0 if bias is None else bias)
-    if kernels is None or table.dtype != torch.float32:
-        return reference.sum_rows(table, indices, values, bias)
+def sum_rows(
+    table: Tensor,
+    indices: Tensor,
+    values: Tensor | None,
+    bias: Tensor | None,
+    by_frequency: bool = False,
+    deterministic: bool = True,
+) -> Tensor:
+    """`nnue.kernels.reference.sum_rows` on the fastest kernels for the tensors. Indices are int32, in range or -1."""
     values, bias = (None if tensor is None else tensor.contiguous() for tensor in (values, bias))
-    with torch.autocast(table.device.type, enabled=False):
-        return _SumRows.apply(table.contiguous(), indices.int().contiguous(), values, bias, kernels)
+    return _SumRows.apply(table.contiguous(), indices.contiguous(), values, bias, by_frequency, deterministic)
 
 
 class SparseLinear(nn.Module):
@@ -66,6 +118,8 @@ class SparseLinear(nn.Module):
         num_features: the input's length, and so the rows of `weight`.
         out_features: the output's length, and so the columns of `weight`.
         bias: whether to add a learned bias.
+        scale_grad_by_freq: divide each row's gradient by how often the row occurs in the batch.
+        deterministic: if False, a GPU adds up the gradient by atomics where that is faster, so its rounding varies.
 
     Example:
         >>> layer = SparseLinear(768, 32)
@@ -80,12 +134,17 @@ class SparseLinear(nn.Module):
         bias: bool = True,
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
+        *,
+        scale_grad_by_freq: bool = False,
+        deterministic: bool = True,
     ) -> None:
         super().__init__()
         if num_features < 1 or out_features < 1:
             raise ValueError(f"SparseLinear needs sizes of 1 or more, not {num_features} and {out_features}")
         self.num_features = num_features
         self.out_features = out_features
+        self.scale_grad_by_freq = scale_grad_by_freq
+        self.deterministic = deterministic
         self.weight = nn.Parameter(torch.empty(num_features, out_features, device=device, dtype=dtype))
         self.bias = nn.Parameter(torch.empty(out_features, device=device, dtype=dtype)) if bias else None
         self.reset_parameters()
@@ -102,9 +161,10 @@ class SparseLinear(nn.Module):
         """
         self._check(indices, values)
         flat = indices.shape[:-1].numel(), indices.shape[-1]
-        indices_flat = indices.reshape(flat) if indices.dtype == torch.int32 else indices.reshape(flat).long()
+        indices_flat = _checked(indices, self.num_features).view(flat)
         values_flat = None if values is None else values.reshape(flat).to(self.weight.dtype)
-        return sum_rows(self.weight, indices_flat, values_flat, self.bias).view(*indices.shape[:-1], self.out_features)
+        sums = sum_rows(self.weight, indices_flat, values_flat, self.bias, self.scale_grad_by_freq, self.deterministic)
+        return sums.view(*indices.shape[:-1], self.out_features)
 
     def extra_repr(self) -> str:
         return f"num_features={self.num_features}, out_features={self.out_features}, bias={self.bias is not None}"
@@ -119,11 +179,3 @@ class SparseLinear(nn.Module):
         for name, tensor in (("indices", indices), ("values", values)):
             if tensor is not None and tensor.device != self.weight.device:
                 raise ValueError(f"{name} are on {tensor.device}, but the layer is on {self.weight.device}")
-        if indices.numel():
-            least, most = torch.stack(indices.aminmax()).tolist()
-            if least < -1 or most >= self.num_features:
-                wrong = least if least < -1 else most
-                raise IndexError(
-                    f"index {wrong} at {(indices == wrong).nonzero()[0].tolist()} is out of range: "
-                    f"the layer has features 0 to {self.num_features - 1}, and -1 is padding"
-                )

@@ -133,7 +133,7 @@ def _follow(config: Config, data: NnueData, network: Network, progress: Progress
 
 def begin(config: Config, stream: Stream, ranks: Ranks, progress: Progress, origin: Path | None = None) -> NnueModule:
     """`origin` is the checkpoint of the stage before, if there is one."""
-    data, run = NnueData(stream, config.run, ranks), config.run
+    data, run = NnueData(stream, config, ranks), config.run
     origin = origin or (Path(run.start_from).expanduser() if run.start_from else None)
     with blamed(f"stage {progress.stage}" if progress.stage > 1 else "run.start_from") if origin else nullcontext():
         network = _first_weights(config, ranks, origin)
@@ -147,7 +147,7 @@ def begin(config: Config, stream: Stream, ranks: Ranks, progress: Progress, orig
 def resume(config: Config, stream: Stream, ranks: Ranks, saved: SavedRun) -> NnueModule:
     network, data = (
         _network(config, ranks.columns(config.description), ranks.device),
-        NnueData(stream, config.run, ranks),
+        NnueData(stream, config, ranks),
     )
     module = NnueModule(config, network, data, saved.progress, saved_schedule(saved))
     module.load_state_dict(own_state(module, saved))

@@ -17,11 +17,11 @@ from torch import Tensor
 
 from nnue.data.stream import Stream
 from nnue.features.batch import as_boards
-from nnue.kernels.choice import find_device
+from nnue.kernels.choice import device_name, find_device
 from nnue.training.beginning import begin
 from nnue.training.callbacks import RunCallback
 from nnue.training.config import Config
-from nnue.training.datamodule import steps_by_call
+from nnue.training.datamodule import NnueData, steps_by_call
 from nnue.training.fit import fit, gpu_memory_explained
 from nnue.training.module import NnueModule
 from nnue.training.ranks.alone import Ranks
@@ -121,9 +121,10 @@ class _StepTimer(RunCallback):
             self.milliseconds = _time_parts(module.step, boards[:1], settings[:1], self.seconds)
 
 
-def _loader_speed(stream: Stream, size: int, seconds: float) -> float:
+def _loader_speed(data: NnueData, size: int, seconds: float) -> float:
     """Over at least three windows, so that the one decoded ahead counts for little."""
-    with closing(stream.read(repeat(size))) as reads:
+    stream = data.stream
+    with closing(stream.read(repeat(size), (), data.shelf)) as reads:
         next(reads)
         positions, started = 0, time.perf_counter()
         while positions < 3 * stream.config.shuffle_positions or time.perf_counter() - started < seconds:
@@ -144,11 +145,10 @@ def benchmark(config: Config, stream: Stream, seconds: float) -> Benchmark:
     describe_data(stream)
     with tempfile.TemporaryDirectory() as folder:
         fit(module, Path(folder), Stop(timed_seconds=seconds), [timer])
-    cpu = f"CPU, {torch.get_num_threads()} threads"
     return Benchmark(
-        device=torch.cuda.get_device_name(device) if device.type == "cuda" else cpu,
+        device=device_name(device),
         end_to_end=module.progress.positions_per_second,
-        loader_alone=_loader_speed(stream, 1 << 20, seconds / 5),
+        loader_alone=_loader_speed(module.data, 1 << 20, seconds / 5),
         step_alone=timer.speed,
         milliseconds=timer.milliseconds,
         gpu_memory_bytes=timer.gpu_memory_bytes,

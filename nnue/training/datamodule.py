@@ -9,21 +9,34 @@ import torch
 from lightning.pytorch import LightningDataModule
 from torch import Tensor
 
+from nnue.board.record import RECORD
 from nnue.data.stream import Stream
 from nnue.errors import UserError, cause_of
-from nnue.features.batch import as_boards
+from nnue.features.shelves import CardShelf, HostShelf
+from nnue.kernels.choice import is_nvidia
 from nnue.threads import ahead
-from nnue.training.config import RunConfig
+from nnue.training.config import Config, RunConfig
 from nnue.training.ranks.alone import Ranks
 
 _POSITIONS_BY_CALL = {"cuda": 1 << 20, "cpu": 1 << 14}
 _MOST_STEPS_BY_CALL = {"cuda": 256, "cpu": 8}
+_SMALL_TABLE = 48_000_000  # weights
+_WINDOWS_SHARE = 0.08  # of the card's memory
 
 
 def steps_by_call(run: RunConfig, device: torch.device) -> int:
     """A power of two, so that a call is a whole number of CUDA graphs. The result doesn't depend on it."""
     steps = min(_POSITIONS_BY_CALL[device.type] // run.batch_size, _MOST_STEPS_BY_CALL[device.type])
     return 1 << max(steps.bit_length() - 1, 0)
+
+
+def _shelf(config: Config, ranks: Ranks) -> HostShelf:
+    """The card's, if its windows are small there and a rank's net so small that the loader may be the limit."""
+    device, description = ranks.device, config.description
+    if not is_nvidia(device) or description.inputs.rows * description.transformer.width > _SMALL_TABLE * ranks.count:
+        return HostShelf(device)
+    room = _WINDOWS_SHARE * torch.cuda.get_device_properties(device).total_memory
+    return (CardShelf if 2 * RECORD.itemsize * config.data.shuffle_positions <= room else HostShelf)(device)
 
 
 class Call(NamedTuple):
@@ -34,9 +47,9 @@ class Call(NamedTuple):
 class NnueData(LightningDataModule):
     """For one stage."""
 
-    def __init__(self, stream: Stream, run: RunConfig, ranks: Ranks) -> None:
+    def __init__(self, stream: Stream, config: Config, ranks: Ranks) -> None:
         super().__init__()
-        self.stream, self.run, self.ranks = stream, run, ranks
+        self.stream, self.run, self.ranks = stream, config.run, ranks
         self.place: Sequence[int] = ()
         """After what was handed to training, not after what was read ahead."""
         self.steps = 0
@@ -45,7 +58,7 @@ class NnueData(LightningDataModule):
         """Whether reading raised. That happens between calls, so the run can still be saved."""
         self._files = stream.fingerprints()
         self._sharing = ranks.sharing()
-        self._copying = torch.cuda.Stream(ranks.device) if ranks.device.type == "cuda" else None
+        self.shelf = _shelf(config, ranks)
         self._calls: Generator[Call, None, None] | None = None
 
     def train_dataloader(self) -> Iterator[Call]:
@@ -99,11 +112,6 @@ class NnueData(LightningDataModule):
             self.waited_seconds += time.perf_counter() - started
 
     def _copied(self, sizes: Iterator[int]) -> Generator[Call, None, None]:
-        """On a thread and a stream of its own: for a small net, copying takes as long as training."""
-        with closing(self.stream.read(sizes, self.place, self._sharing)) as reads:
+        with closing(self.stream.read(sizes, self.place, self.shelf, self._sharing)) as reads:
             for records, place in reads:
-                boards = as_boards(records).unflatten(0, (-1, self.run.batch_size))
-                if self._copying is not None:
-                    with torch.cuda.stream(self._copying):
-                        boards = boards.to(self._copying.device)
-                yield Call(boards, place)
+                yield Call(self.shelf.boards(records).unflatten(0, (-1, self.run.batch_size)), place)

@@ -48,9 +48,7 @@ def _checked(step: Step) -> _Checked:
 
 
 def note_seen_rows(module: NnueModule) -> None:
-    """A row that has had a gradient has a running square. That fades in time, so it is noted at each validation."""
-    sets, optimizer = module.network.description.inputs.sets, module.optimizer
-    seen = torch.cat([optimizer.state_of(f"{weight_name(each)}.own")[1].amax(dim=1) > 0 for each in sets])
+    seen = module.optimizer.seen_rows(module.network.description.weight_names)
     module.seen_rows |= module.network.columns.add_up(seen.int()) > 0
 
 

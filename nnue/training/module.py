@@ -41,6 +41,8 @@ class NnueModule(LightningModule):
         self.register_buffer("seen_rows", torch.zeros(network.description.inputs.rows, dtype=torch.bool))
         self.busy_seconds = 0.0
         """That the device took for the timed calls."""
+        self.rows_moved = 0.0
+        """By a lazy optimizer, in a mean step of the last call."""
         self._running: tuple[Later, int] | None = None  # the mean loss and the positions of the call under way
         self._clock: float | None = None
         self._finite_at = -1
@@ -64,7 +66,7 @@ class NnueModule(LightningModule):
         """Queue a call's steps and return, so that the host prepares the next call while the device works."""
         started, steps = time.perf_counter(), len(call.boards)
         settings = torch.tensor(self.schedule.advance(self.config, steps), dtype=torch.float32)
-        loss = Later(lambda: self._train(call.boards, settings.to(self.device, non_blocking=True)).mean(), self.device)
+        loss = Later(lambda: self._train(call.boards, settings.to(self.device, non_blocking=True)), self.device)
         self.wait()  # for the call before
         positions = steps * self.config.run.batch_size
         self._running = loss, positions
@@ -82,7 +84,7 @@ class NnueModule(LightningModule):
         if self._running is None:
             return
         (loss, positions), self._running = self._running, None
-        self.progress.train_loss, seconds = loss.read()
+        (self.progress.train_loss, self.rows_moved), seconds = loss.read()
         if not math.isfinite(self.progress.train_loss):
             raise self._not_finite("the loss")
         if self._clock is not None:
@@ -111,6 +113,8 @@ class NnueModule(LightningModule):
             logger.log_metrics(dict(metrics), self.progress.steps)
 
     def _train(self, boards: Tensor, settings: Tensor) -> Tensor:
+        """Gives the mean loss, and `rows_moved`."""
+        self.optimizer.rows_moved.zero_()
         first, steps = self.progress.stage_steps, range(len(boards) + 1)
         averaging = [done for done in steps[1:] if averages_after(self.config, first + done)]
         losses = []
@@ -120,7 +124,7 @@ class NnueModule(LightningModule):
             losses.append(self.launch(boards[start:end], settings[start:end]))
             if end in averaging:
                 self.optimizer.add_to_average()
-        return torch.cat(losses)
+        return torch.stack([torch.cat(losses).mean(), self.optimizer.rows_moved / len(boards)])
 
     def _not_finite(self, what: str) -> UserError:
         hint = ", or let loss.function allow for a score or result of NaN" * bool(self.loss.users)

@@ -17,6 +17,7 @@ from nnue.kernels.shapes import (
     RANGER_LITE,
     SCHEDULE_FREE,
     SETTINGS_SIZE,
+    SGD,
     STATE_PLANES,
     TOWARD_ZERO,
     UNROUNDED,
@@ -30,8 +31,15 @@ from nnue.model.network import Network
 from nnue.model.operations import FLOAT
 from nnue.training.optimizer_config import OptimizerConfig
 
-_KINDS = {"adamw": ADAMW, "ranger": RANGER, "rangerlite": RANGER_LITE, "schedulefree": SCHEDULE_FREE}
-_EXPORTS_WEIGHTS = (ADAMW, RANGER)  # the others export their last plane
+_KINDS = {
+    "adamw": ADAMW,
+    "ranger": RANGER,
+    "rangerlite": RANGER_LITE,
+    "schedulefree": SCHEDULE_FREE,
+    "lazyadam": ADAMW,
+    "sgd": SGD,
+}
+_EXPORTS_WEIGHTS = (ADAMW, RANGER, SGD)  # the others export their last plane
 _STARTS_AS_WEIGHTS = ("slow weights", "z", "x")
 
 
@@ -57,6 +65,8 @@ class Optimizer(nn.Module):
 
     mean_square: Tensor
     averaged: Tensor
+    touched: Tensor
+    rows_moved: Tensor
 
     def __init__(
         self, network: Network, config: OptimizerConfig, missed: Mapping[str, int] = MappingProxyType({})
@@ -83,17 +93,33 @@ class Optimizer(nn.Module):
                 self.register_buffer(self._key("average", name), torch.zeros_like(weight))
         self.register_buffer("mean_square", torch.zeros(()))  # of RangerLite's running squares, over all parameters
         self.register_buffer("averaged", torch.zeros((), dtype=torch.int64))
+        self._spans = network.description.table_spans
+        self.register_buffer("touched", torch.zeros(network.description.inputs.rows, dtype=torch.bool), config.is_lazy)
+        self.register_buffer("rows_moved", torch.zeros((), dtype=torch.int64), persistent=False)
 
     @property
     def needs_norm(self) -> bool:
-        return self.config.max_gradient_norm is not None or self._scales_decay
+        return self.config.max_gradient_norm is not None or self.scales_decay
 
     @property
-    def _scales_decay(self) -> bool:
+    def scales_decay(self) -> bool:
         return self.rule.kind == RANGER_LITE and any(self._decays.values())
 
     def state_of(self, name: str) -> Tensor:
         return self.get_buffer(self._key("state", name))
+
+    def note_rows(self, present: Tensor) -> None:
+        """Which of the table's rows a lazy step moves."""
+        self.touched |= present
+        self.rows_moved += present.sum()
+
+    def seen_rows(self, names: list[str]) -> Tensor:
+        """Of the table that these make up. A row that has had a gradient has a running square, which fades in time."""
+        return (
+            self.touched
+            if self.config.is_lazy
+            else torch.cat([self.state_of(f"{name}.own")[1].amax(dim=1) > 0 for name in names])
+        )
 
     def trained(self, network: Network) -> dict[str, Trained]:
         """Each tensor that isn't frozen, as an update takes it."""
@@ -126,7 +152,7 @@ class Optimizer(nn.Module):
         gradient_scale, decay_scale = settings[0], settings[1]
         if limit is not None:
             gradient_scale = (limit / (squared_norm.sqrt() + 1e-6)).clamp(max=1)
-        if self._scales_decay:  # the mean of running squares is the running mean of squares, so no pass is needed
+        if self.scales_decay:  # the mean of running squares is the running mean of squares, so no pass is needed
             self.mean_square.lerp_(squared_norm * gradient_scale.square() / self._count, 1 - self.rule.beta2)
             decay_scale = 1 / (self.mean_square * step.second_correction).sqrt().clamp(min=self.rule.epsilon)
         rows = settings.view(-1, SETTINGS_SIZE)
@@ -134,8 +160,13 @@ class Optimizer(nn.Module):
             [torch.stack([gradient_scale, decay_scale]).expand(len(rows), 2), rows[:, 2:]], dim=1
         ).flatten()
 
-    def plain_step(self, tensors: dict[str, Trained], loss: Tensor, settings: Tensor) -> None:
-        """One step by autograd and the reference rule."""
+    def plain_step(self, tensors: dict[str, Trained], loss: Tensor, settings: Tensor, indices: Tensor) -> None:
+        """One step by autograd and the reference rule. `indices` are the batch's features."""
+        present = {}
+        if self.config.is_lazy:
+            rows = torch.isin(torch.arange(len(self.touched), device=indices.device), indices.unique())
+            present = {name: rows[span] for name, span in self._spans.items()}
+            self.note_rows(rows)
         moving = {key: weight for key, weight in self._weights.items() if _tensor_of(key) in tensors}
         found = torch.autograd.grad(loss, list(moving.values()), materialize_grads=True)
         gradients = dict(zip(moving, found, strict=True))
@@ -144,7 +175,11 @@ class Optimizer(nn.Module):
             settings = self.with_norm(settings, squares)
         for name, tensor in tensors.items():
             reference.update(
-                tensor, gradients[f"{name}.own"], gradients[f"{name}.shared"], *self.rule_of(name, settings)
+                tensor,
+                gradients[f"{name}.own"],
+                gradients[f"{name}.shared"],
+                *self.rule_of(name, settings),
+                present.get(name),
             )
 
     def add_to_average(self) -> None:

@@ -38,10 +38,10 @@ class Moments(NamedTuple):
 class OptimizerConfig:
     """How the weights move."""
 
-    name: Literal["adamw", "ranger", "rangerlite", "schedulefree"] = "adamw"
-    """adamw is PyTorch's, ranger bullet's and rangerlite nnue-pytorch's. schedulefree needs no decaying schedule."""
+    name: Literal["adamw", "ranger", "rangerlite", "schedulefree", "lazyadam", "sgd"] = "adamw"
+    """adamw is PyTorch's, ranger bullet's and rangerlite nnue-pytorch's. lazyadam and sgd move only a batch's rows."""
     bias_correction: bool = True
-    """For adamw: make up for the moments' start at zero. bullet doesn't."""
+    """For adamw and lazyadam: make up for the moments' start at zero. bullet doesn't."""
     clip: float | None = None
     """The largest value of every weight and bias but the PSQT, as a float. By default, what its type holds."""
     tensors: dict[str, TensorConfig] = field(default_factory=dict)
@@ -54,7 +54,7 @@ class OptimizerConfig:
     beta2: float = 0.999
     """Decay of its running square."""
     epsilon: float | None = None
-    """Added to the root of the running square. By default 1e-8 for adamw and ranger, and 1e-7 for the others."""
+    """Added to the root of the running square. By default 1e-7 for rangerlite and schedulefree, else 1e-8."""
     weight_decay: float = 0.0
     """Each step shrinks every parameter by this times the learning rate, unless one of the next three applies."""
     transformer_decay: float | None = None
@@ -82,10 +82,14 @@ class OptimizerConfig:
             self, "optimizer", lookahead_steps=(1, 1000), average_from=(0, MOST_COUNT), average_every=(1, MOST_COUNT)
         )
         require_within(self, "optimizer", clip=(1e-6, 1e6))
-        if self.name != "adamw":
+        if self.name not in ("adamw", "lazyadam"):
             require_unset(self, "optimizer", ["bias_correction"], f"for {self.name}")
         if self.name not in ("ranger", "rangerlite"):
             require_unset(self, "optimizer", ["lookahead_steps", "lookahead_blend"], f"for {self.name}")
+        if self.name == "sgd":
+            require_unset(self, "optimizer", ["beta1", "beta2", "epsilon"], "for sgd")
+            for name, own in self.tensors.items():
+                require_unset(own, f"optimizer.tensors.{name}", ["beta1", "beta2"], "for sgd")
         if self.average_from is None:
             require_unset(self, "optimizer", ["average_every"], "without optimizer.average_from")
         for name, own in self.tensors.items():
@@ -93,8 +97,12 @@ class OptimizerConfig:
             require_within(own, f"optimizer.tensors.{name}", clip=(1e-6, 1e6), **limits)
 
     @property
+    def is_lazy(self) -> bool:
+        return self.name in ("lazyadam", "sgd")
+
+    @property
     def resolved_epsilon(self) -> float:
-        return self.epsilon or (1e-8 if self.name in ("adamw", "ranger") else 1e-7)
+        return self.epsilon or (1e-8 if self.name in ("adamw", "lazyadam", "ranger") else 1e-7)
 
     @cached_property
     def frozen_names(self) -> set[str]:

@@ -8,8 +8,7 @@ from torch import Tensor
 
 from nnue.board.record import LARGEST_SCORE, TEXT_MATE, UNSCORED
 from nnue.features.batch import Expander, as_boards
-from nnue.kernels.choice import choose_kernels
-from nnue.kernels.shapes import MOST_FIRST_OUTPUTS
+from nnue.kernels.choice import Need, choose_kernels, is_nvidia
 from nnue.model.columns import Columns
 from nnue.netfile.integer_net import IntegerNet
 from nnue.training.config import LossConfig
@@ -21,15 +20,16 @@ _BATCH = {"cuda": 1 << 17, "cpu": 1 << 13}
 
 class Relabeller:
     def __init__(self, net: IntegerNet, device: torch.device) -> None:
-        description, kernels = net.description, choose_kernels(device).module
+        description = net.description
+        kernels = choose_kernels(Need(device, first_outputs=description.layers[0].outputs))
         self.net, self.device = net, device
         self.timed_from, self.timed_positions = 0.0, 0
         """Since the first block, which compiles."""
-        self._expand, self._forward = Expander(description.inputs, device, use_cuda=device.type == "cuda"), None
-        if kernels and description.layers[0].outputs <= MOST_FIRST_OUTPUTS:
+        self._expand, self._forward = Expander(description.inputs, device, is_nvidia(device)), None
+        if kernels.is_tuned:
             integers = {name: torch.tensor(tensor, device=device) for name, tensor in net.tensors.items()}
             self._forward = Forward(
-                Columns(description), integers, Loss(LossConfig(), description, device), self._expand, kernels
+                Columns(description), integers, Loss(LossConfig(), description, device), self._expand, kernels.module
             )
         self.device_name = torch.cuda.get_device_name(device) if self._forward and device.type == "cuda" else "the CPU"
 

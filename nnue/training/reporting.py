@@ -43,7 +43,8 @@ def _status(module: NnueModule, positions: int) -> str:
     speed = progress.positions_per_second
     left = timedelta(seconds=min(round((positions - progress.positions) / speed), 10**12))
     validation = "" if progress.validation_loss is None else f"  validation {progress.validation_loss:.5f}"
-    return f"{speed:,.0f} positions/s  loss {progress.train_loss:.5f}{validation}  {left} left"
+    rows = f"  {module.rows_moved:,.0f} rows a step" * module.config.optimizer.is_lazy
+    return f"{speed:,.0f} positions/s{rows}  loss {progress.train_loss:.5f}{validation}  {left} left"
 
 
 class ProgressDisplay(RunCallback):
@@ -105,6 +106,8 @@ class Curves(RunCallback):
             "train/lambda": min(max(score_weight(config, latest), 0), 1),
             "train/stage": progress.stage,
         }
+        if config.optimizer.is_lazy:
+            metrics["train/rows_moved"] = module.rows_moved
         if module.trainer.should_stop or time.monotonic() - self._data_logged_at >= _SECONDS_BY_LINE:
             self._data_logged_at, counts = time.monotonic(), stream.counts
             shares = {name: count / counts.sum() for name, count in zip(FATES, counts, strict=True) if count}

@@ -8,6 +8,7 @@ import torch
 
 from nnue.errors import UserError
 from nnue.kernels import choice
+from tests.support.runs import summary, tiny
 
 
 @pytest.fixture
@@ -56,3 +57,31 @@ def test_the_card_is_found_through_the_driver_unless_it_is_hidden(tmp_path, monk
     assert choice.nvidia_card() == "NVIDIA T4"
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert choice.nvidia_card() is None
+
+
+def test_each_need_gets_the_first_kernels_that_can_serve_it(monkeypatch):
+    cpu, need = torch.device("cpu"), choice.Need
+    assert choice.choose_kernels(need(cpu)).name == "Numba" and choice.choose_kernels(
+        need(cpu)
+    ) is choice.choose_kernels(need(cpu))
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda _: "AMD Radeon")
+    monkeypatch.setattr(torch.version, "cuda", None)
+    for each, reason in [
+        (need(cpu, torch.float64), "not torch.float64"),
+        (need(cpu, first_outputs=257), "256 first outputs or fewer"),
+        (need(torch.device("mps")), "for NVIDIA cards and CPUs, and this is mps"),
+        (need(torch.device("cuda", 99)), "this is AMD Radeon"),
+    ]:
+        assert not choice.choose_kernels(each).is_tuned and reason in choice.choose_kernels(each).reason
+
+
+@pytest.mark.gpu
+def test_a_card_of_amds_trains_on_the_reference(command, monkeypatch):
+    """An NVIDIA card stands in for it."""
+    monkeypatch.setattr(torch.version, "cuda", None)
+    monkeypatch.setattr(torch.version, "hip", "7.0")
+    choice.choose_kernels.cache_clear()
+    out = command(*tiny("run", "--run.device", "auto"))
+    choice.choose_kernels.cache_clear()
+    assert "plain PyTorch, because the tuned kernels are for NVIDIA" in out
+    assert summary("run")["validation_loss"] < summary("run")["validation_loss_start"]

@@ -9,9 +9,11 @@ import pytest
 import torch
 
 from nnue.features.batch import as_boards
+from nnue.features.shelves import CardShelf
 from nnue.kernels import cuda
 from nnue.kernels.cuda.launch import Kernel
 from nnue.model.network import Network
+from nnue.training.steps import fused
 from nnue.training.steps.fused import FusedStep
 from tests.support.custom import config_of
 from tests.support.games import ROOT
@@ -23,9 +25,10 @@ def launched_kernels(monkeypatch, records, gradient_type):
     """Those of a training step and of the sparse layer, noted but not run."""
     launched, device = [], torch.device("cpu")
     monkeypatch.setattr(Kernel, "__call__", lambda kernel, *_, **__: launched.append(kernel))
+    monkeypatch.setattr(fused, "_LEAST_MOVED_EARLY", 0)
     monkeypatch.setattr(torch, "mm", lambda *_, **__: None)
     monkeypatch.setattr(cuda, "gradient_type", lambda device: gradient_type)
-    for name, optimizer in [("15.1", "adamw"), ("19", "rangerlite"), ("12", "schedulefree")]:
+    for name, optimizer in [("15.1", "adamw"), ("19", "rangerlite"), ("12", "schedulefree"), ("small", "sgd")]:
         keys = {"optimizer.name": optimizer, "optimizer.max_gradient_norm": 1}
         step = make_step(FusedStep, Network(narrowed(name)), device, True, cuda, **keys)
         step(as_boards(records[:8])[None], settings(step))
@@ -38,6 +41,9 @@ def launched_kernels(monkeypatch, records, gradient_type):
     for width in (3, 4):
         cuda.sum_rows(torch.ones(5, width), indices, values, None)
         cuda.sum_by_row(cuda.sort_entries(indices, values, 5, torch.float32), torch.ones(2, width))
+        for deterministic in (True, False):
+            cuda.table_gradient(indices, values, 5, torch.ones(2, width), deterministic)
+    CardShelf(device).gather(torch.empty(1, 40), torch.empty(1, 40), 0, 0, 1)
     return launched
 
 
@@ -62,6 +68,7 @@ def compile_source(nvrtc, source, options):
         (13, 90, torch.bfloat16),
         pytest.param(12, 90, torch.bfloat16, marks=pytest.mark.acceptance),
         pytest.param(13, 75, torch.float32, marks=pytest.mark.acceptance),
+        *(pytest.param(13, each, torch.bfloat16, marks=pytest.mark.acceptance) for each in (80, 86, 89, 100, 120)),
     ],
 )
 def test_every_kernel_compiles(monkeypatch, require_tool, sample_records, version, architecture, gradient_type):

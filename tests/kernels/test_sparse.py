@@ -79,3 +79,19 @@ def test_rows_that_are_all_equally_frequent(backend):
     entries = backend.kernels.sort_entries(indices.to(backend.device), None, 600, torch.float32)
     sums = backend.kernels.sum_by_row(entries, gradient.to(backend.device)).dense().cpu()
     assert_close(sums[:600], (as_matrix(indices, None, 600).T @ gradient.double()).float(), rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("has_values", [False, True])
+@pytest.mark.parametrize(
+    ("samples", "slots", "rows", "width"), [(1, 1, 1, 1), (37, 5, 11, 7), (40, 9, 30, 600), (1100, 2, 20, 4)]
+)
+def test_table_gradient(backend, samples, slots, rows, width, has_values):
+    indices, gradient = skewed_indices(samples, slots, rows), torch.randn(samples, width)
+    values = torch.randn(samples, slots).where(indices >= 0, torch.nan) if has_values else None
+    expected = (as_matrix(indices, values, rows).T @ gradient.double()).float()
+    indices, values, gradient = on(backend.device, indices, values, gradient)
+    for kernels in (backend.kernels, reference):
+        for deterministic in (False, True):
+            found = kernels.table_gradient(indices, values, rows, gradient, deterministic)
+            assert_close(found.cpu(), expected, rtol=1e-4, atol=1e-3)
+    assert torch.equal(*(backend.kernels.table_gradient(indices, values, rows, gradient, True) for _ in range(2)))

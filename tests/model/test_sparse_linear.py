@@ -60,5 +60,32 @@ def test_wrong_arguments():
         layer(torch.zeros(2, 3).long(), torch.ones(3, 2))
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_dividing_by_frequency_is_an_embeddings(device, dtype):
+    torch.manual_seed(0)
+    layer = nnue.SparseLinear(40, 6, False, device, dtype, scale_grad_by_freq=True)
+    indices, upstream = torch.randint(-1, 30, (50, 4), device=device), torch.randn(50, 6, device=device, dtype=dtype)
+    rows = torch.nn.functional.embedding(
+        indices % 41, torch.cat([layer.weight, layer.weight[:1]]), 40, scale_grad_by_freq=True
+    )
+    assert_close(*(torch.autograd.grad(each, layer.weight, upstream) for each in (layer(indices), rows.sum(1))))
+
+
+@pytest.mark.parametrize("compiler", ["aot_eager", pytest.param("inductor", marks=pytest.mark.acceptance)])
+def test_it_compiles_to_one_graph(device, compiler):
+    torch.manual_seed(0)
+    torch.compiler.reset()
+    layer = nnue.SparseLinear(40, 8, device=device, scale_grad_by_freq=True)
+    compiled = torch.compile(lambda *inputs: layer(*inputs).relu(), backend=compiler, fullgraph=True)
+    for positions in (20, 33):
+        indices = torch.randint(-1, 40, (2, positions, 5), device=device)
+        values = torch.randn(indices.shape, device=device, requires_grad=True)
+        outputs = compiled(indices, values), layer(indices, values).relu()
+        assert_close(*outputs)
+        assert_close(*(torch.autograd.grad(each.square().sum(), [*layer.parameters(), values]) for each in outputs))
+    with pytest.raises(IndexError, match="out of range"):
+        compiled(indices + 1, values)
+
+
 def test_docstring():
     assert doctest.testmod(sparse_linear) == (0, 2)

@@ -8,8 +8,8 @@ import pytest
 import torch
 from matplotlib.image import imread
 
-from nnue.board.record import count_men
-from nnue.data import windows
+from nnue.board.record import RECORD, count_men
+from nnue.data import shelf
 from nnue.data.stream import Stream
 from nnue.features.batch import as_boards, labels
 from nnue.features.walk import walk
@@ -62,7 +62,7 @@ def test_rows_never_seen_are_those_that_no_batch_of_any_stage_had(command, devic
     with before_each_call(lambda _, call: batches.append(call.boards.cpu().flatten(0, 1).numpy())):
         command(*tiny("run", run={"positions": 1000, "device": device}, stages=[{}, {"optimizer.name": "ranger"}]))
     inputs, records = read_config("tiny.yaml").description.inputs, np.concatenate(batches)
-    indices = walk(records.view(windows.RECORD).reshape(-1), inputs)[0]
+    indices = walk(records.view(RECORD).reshape(-1), inputs)[0]
     unseen = 1 - len(np.unique(indices[indices >= 0])) / inputs.sets[0].used_rows.sum()
     assert 0.1 < unseen - 1e-6 < last("rows_never_seen/pieces") < unseen + 0.005  # a few positions give no gradient
 
@@ -70,7 +70,7 @@ def test_rows_never_seen_are_those_that_no_batch_of_any_stage_had(command, devic
 @pytest.mark.parametrize("slow", [True, False])
 def test_a_slow_loader_is_named(command, monkeypatch, slow):
     monkeypatch.setattr(pace, "_LEAST_SECONDS_TO_JUDGE", 0)
-    split = windows.split
-    monkeypatch.setattr(windows, "split", lambda *each: (time.sleep(0.3 * slow), split(*each)))
+    split = shelf.split
+    monkeypatch.setattr(shelf, "split", lambda *each: (time.sleep(0.3 * slow), split(*each)))
     said = "The loader is the limit" in command(*tiny("run", "--run.positions", 40_000, "--data.threads", 1))
     assert said == slow == (last("time/waiting_for_the_loader") > 0.15) and last("train/positions_per_second") > 0

@@ -17,7 +17,7 @@ from nnue.training import saving
 from tests.support.games import SAMPLE
 from tests.support.runs import before_each_call, checkpoint, curve, die, net, signalled_at, start, status, summary, tiny
 
-OPTIMIZERS = ["adamw", "ranger", "rangerlite", "schedulefree"]
+OPTIMIZERS = ["adamw", "ranger", "rangerlite", "schedulefree", "lazyadam", "sgd"]
 NOISY = {"lambda_drift": 0.2, "lambda_drift_decay": 0.9, "lambda_jitter": 0.1, "start_lambda": 0.6}
 
 
@@ -87,7 +87,7 @@ def test_a_checkpoint_of_format_2_resumes(command):
 def test_a_run_that_is_killed_again_and_again_ends_on_the_same_bytes(command, device, kills):
     """Each optimizer has two stages, the second of which keeps its state."""
     steps, generator = 40 if device == "cpu" else 800, random.Random(kills)
-    names = [name for name in OPTIMIZERS[: kills // 4] for _ in range(2)]
+    names = [name for name in OPTIMIZERS[: 1 if kills < 10 else None] for _ in range(2)]
     stages = [{"optimizer": {"name": name}, "loss": NOISY if number % 2 else {}} for number, name in enumerate(names)]
     run = {"device": device, "positions": steps * 500, "validate_every": 4000, "checkpoint_positions": steps * 300}
     command(*tiny("whole", run=run, stages=stages))

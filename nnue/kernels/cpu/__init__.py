@@ -1,7 +1,7 @@
 """Numba kernels, vectorized and threaded. No result depends on the number of threads."""
 
 from nnue.kernels.cpu.first_layer import first_layer_backward, first_layer_forward
-from nnue.kernels.cpu.sum_by_row import gradient_type, sort_entries, sum_by_row
+from nnue.kernels.cpu.sum_by_row import gradient_type, sort_entries, sum_by_row, table_gradient
 from nnue.kernels.cpu.sum_rows import accumulate, sum_rows
 from nnue.kernels.cpu.update import gradient_squares, update
 from nnue.kernels.reference import group_by_bucket
@@ -16,5 +16,6 @@ __all__ = [
     "sort_entries",
     "sum_by_row",
     "sum_rows",
+    "table_gradient",
     "update",
 ]

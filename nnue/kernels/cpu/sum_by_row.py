@@ -75,7 +75,7 @@ def _sum_by_row(start: int, stop: int, entries: Entries, gradient: np.ndarray, s
 
 
 def sort_entries(
-    indices: Tensor, values: Tensor | None, rows: int, dtype: torch.dtype, packed: bool = False
+    indices: Tensor, values: Tensor | None, rows: int, dtype: torch.dtype, packed: bool = False, lazy: bool = False
 ) -> Entries:
     """All that `sum_by_row` needs to know of a batch. See `sum_rows` for `packed`."""
     return _sort_entries(indices.numpy(), None if values is None else values.detach().numpy(), rows, packed)
@@ -88,3 +88,10 @@ def sum_by_row(entries: Entries, gradient: Tensor) -> RowSums:
     count = len(entries.run_samples)
     launch(_sum_by_row, count, count * gradient.shape[1], entries, flat(gradient), gradient.stride(0), sums)
     return RowSums(sums, torch.from_numpy(entries.location))
+
+
+def table_gradient(indices: Tensor, values: Tensor | None, rows: int, gradient: Tensor, deterministic: bool) -> Tensor:
+    """[rows, width], from the [samples, width] gradient of `sum_rows`."""
+    sums = sum_by_row(sort_entries(indices, values, rows, gradient.dtype), gradient)
+    sums.sums[ABSENT] = 0
+    return torch.from_numpy(sums.sums.numpy().take(sums.location[:rows].numpy(), axis=0))  # into huge pages too

@@ -11,7 +11,19 @@ from torch import Tensor
 
 from nnue.jit import inline, jit, jit_sums
 from nnue.kernels.cpu.launch import flat, launch
-from nnue.kernels.shapes import ABSENT, NEAREST, RANGER_LITE, SCHEDULE_FREE, TOWARD_ZERO, RowSums, Rule, Trained
+from nnue.kernels.shapes import (
+    ABSENT,
+    ALL_ROWS,
+    NEAREST,
+    PRESENT_ROWS,
+    RANGER_LITE,
+    SCHEDULE_FREE,
+    SGD,
+    TOWARD_ZERO,
+    RowSums,
+    Rule,
+    Trained,
+)
 
 _ZERO, _ONE = np.float32(0), np.float32(1)
 _NEGLIGIBLE = np.float32(1e-30)  # an absent row's moments are zeroed here, as denormal numbers are many times slower
@@ -50,6 +62,14 @@ def _running(mean: np.float32, value: np.float32, beta: np.float32) -> np.float3
 
 
 @inline
+def _clip(target: np.ndarray, weights: np.ndarray, offset: np.ndarray, low: np.float32, high: np.float32) -> None:
+    """NaN stays."""
+    for column in range(len(target)):
+        weight, least, most = weights[column], low - offset[column], high - offset[column]
+        target[column] = least if weight < least else most if weight > most else weight
+
+
+@inline
 def _move(
     kind: int,
     weights: np.ndarray,
@@ -65,6 +85,12 @@ def _move(
     scale, low, high, beta1, beta2, epsilon = constants[:6]
     gradient_scale, decay_scale, learning_rate, first_correction, second_correction, blend, even = constants[6:13]
     scale, decay, columns = scale * gradient_scale, decay * decay_scale, range(len(weights))
+    if kind == SGD:
+        for column in columns:
+            fast[column] = weights[column] - learning_rate * (gradient[column] * scale + decay * weights[column])
+        _clip(weights, fast, offset, low, high)
+        _clip(fast, fast, offset, low, high)
+        return
     swapped = kind == RANGER_LITE and even > 0
     first, squares, last = state[2 if swapped else 0, row], state[1, row], state[-1, row]
     for column in columns:
@@ -116,6 +142,7 @@ def _update(
     shared_decay: np.float32,
     kind: int,
     rounding: int,
+    lazy: bool,
     constants: np.ndarray,
     integers: np.ndarray,
 ) -> None:
@@ -134,9 +161,13 @@ def _update(
         for member in rows:
             row = np.int64(member)
             weights, rounded = own[row], integers[row]
-            _move(
-                kind, weights, own_state, row, own_decay, _gradient_of(gradient, row), fast_offset, constants, own_fast
-            )
+            if not lazy or gradient.location[row] != ABSENT:
+                slopes = _gradient_of(gradient, row)
+                _move(kind, weights, own_state, row, own_decay, slopes, fast_offset, constants, own_fast)
+            elif group < len(shared):
+                _clip(weights, weights, fast_offset, constants[1], constants[2])
+            else:
+                continue
             _store(rounded, weights, offset, scale, rounding)
 
 
@@ -159,12 +190,23 @@ def _as_arrays(tensor: Trained, gradient: RowSums | Tensor) -> _Gradient:
     return _Gradient(members, starts, flat(sums).numpy(), sums.stride(0), location.numpy(), np.zeros(width, np.float32))
 
 
-def update(tensor: Trained, gradient: RowSums | Tensor, rule: Rule, settings: Tensor, integers: Tensor) -> None:
-    """Take one step, and write the tensor's new integers."""
+def update(
+    tensor: Trained, gradient: RowSums | Tensor, rule: Rule, settings: Tensor, integers: Tensor, rows: int = ALL_ROWS
+) -> None:
+    """Take one step, and write the tensor's new integers. A CPU has no use for moving the absent rows apart."""
+    assert rows in (ALL_ROWS, PRESENT_ROWS)
     own = tensor.own.weight
     parts = [each for part in (tensor.own, tensor.shared) for each in (part.weight, part.state, np.float32(part.decay))]
     constants = np.array([tensor.scale, tensor.low, tensor.high, *rule[1:], *settings.tolist()], np.float32)
-    arguments = _as_arrays(tensor, gradient), *parts, rule.kind, tensor.rounding, constants, integers.view(own.shape)
+    arguments = (
+        _as_arrays(tensor, gradient),
+        *parts,
+        rule.kind,
+        tensor.rounding,
+        rows == PRESENT_ROWS,
+        constants,
+        integers.view(own.shape),
+    )
     launch(_update, len(tensor.groups.starts) - 1, own.numel(), *arguments)
 
 

@@ -4,6 +4,7 @@ from nnue.kernels.cuda.first_layer import first_layer_backward, first_layer_forw
 from nnue.kernels.cuda.group_by_bucket import group_by_bucket
 from nnue.kernels.cuda.sum_by_row import gradient_type, sort_entries, sum_by_row
 from nnue.kernels.cuda.sum_rows import accumulate, sum_rows
+from nnue.kernels.cuda.table_gradient import table_gradient
 from nnue.kernels.cuda.update import gradient_squares, update
 
 __all__ = [
@@ -16,5 +17,6 @@ __all__ = [
     "sort_entries",
     "sum_by_row",
     "sum_rows",
+    "table_gradient",
     "update",
 ]

@@ -32,9 +32,12 @@ def gradient_type(device: torch.device) -> torch.dtype:
 
 
 def sort_entries(
-    indices: Tensor, values: Tensor | None, rows: int, dtype: torch.dtype, packed: bool = False
+    indices: Tensor, values: Tensor | None, rows: int, dtype: torch.dtype, packed: bool = False, lazy: bool = False
 ) -> Entries:
-    """All that `sum_by_row` needs to know of a batch, for gradients of type `dtype`. See `sum_rows` for `packed`."""
+    """All that `sum_by_row` needs to know of a batch, for gradients of type `dtype`. See `sum_rows` for `packed`.
+
+    Unless `lazy`, a small table's absent rows may have a location too.
+    """
     assert indices.is_contiguous() and indices.dtype == torch.int32
     (samples, slots), entries = indices.shape, indices.numel()
     hot_slots = round_up(rows + 1, 8) if rows < _MOST_HOT_SLOTS[dtype] else _HOT_SLOTS[dtype]
@@ -42,7 +45,7 @@ def sort_entries(
     step = partial(
         kernel, FOLDER / "sort_entries.cu", GRADIENT=C_TYPES[dtype], HAS_VALUES=values is not None, PACKED=packed
     )
-    if rows < hot_slots:  # every row is hot, so there is nothing to sort
+    if rows < hot_slots and not lazy:  # every row is hot, so there is nothing to sort
         location, nothing = torch.arange(1, rows + 2, dtype=torch.int32, device=indices.device), indices[:0]
         location[-1:].zero_()
         arguments = indices, values, None, location, matrix, None, samples, slots, samples, rows, hot_slots

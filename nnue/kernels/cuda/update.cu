@@ -1,5 +1,6 @@
 // The optimizer, the clip, the factorizer's merge and the rounding, in one pass over a tensor at memory speed.
-// A block takes a tile of columns (blockIdx.x) of one group of rows (blockIdx.y). Options: RULE, STORED, ROUND, VECTOR.
+// A block takes a tile of columns (blockIdx.x) of one group of rows (blockIdx.y).
+// Options: RULE, ROWS, STORED, ROUND, VECTOR.
 #include "common.cuh"
 
 using Floats = Pack<float, VECTOR>;
@@ -22,7 +23,8 @@ __device__ inline void store_once(Floats* to, const Floats& values) {
 #endif
 }
 
-constexpr int ADAMW = 0, RANGER_LITE = 1, SCHEDULE_FREE = 2, RANGER = 3;  // with their state as in nnue.kernels.shapes
+constexpr int ADAMW = 0, RANGER_LITE = 1, SCHEDULE_FREE = 2, RANGER = 3, SGD = 4;  // as in nnue.kernels.shapes
+constexpr int ALL_ROWS = 0, PRESENT_ROWS = 1, ABSENT_ROWS = 2;
 
 struct StepSettings {  // the start of nnue.kernels.shapes.StepSettings
     float gradient_scale, decay_scale, learning_rate, first_correction, second_correction, blend, even;
@@ -37,9 +39,21 @@ struct Rule {
     float beta1, beta2, epsilon, low, high;
     StepSettings step;
 
+    __device__ float clipped(float weight, float offset) const {  // NaN stays
+        return weight < low - offset ? low - offset : weight > high - offset ? high - offset : weight;
+    }
+
     // Moves one vector of weights, keeping fast + offset within the limits. `plane` is the size of one state.
     __device__ Moved apply(Floats* weights, Floats* state, size_t plane, float decay, const Floats& gradient,
                            const Floats& offset) const {
+        if constexpr (RULE == SGD) {
+            Floats moved = load_once(weights);
+#pragma unroll
+            for (int k = 0; k < VECTOR; ++k)
+                moved.at[k] = clipped(moved.at[k] - step.learning_rate * (gradient.at[k] * step.gradient_scale + decay * moved.at[k]), offset.at[k]);
+            store_once(weights, moved);
+            return {moved, moved};
+        }
         constexpr bool ADAM = RULE == ADAMW || RULE == RANGER;
         const bool swapped = RULE == RANGER_LITE && step.even, blends = (RULE == RANGER_LITE || RULE == RANGER) && step.blend;
         Floats *first_at = state + (swapped ? 2 : 0) * plane, *third_at = state + (swapped ? 0 : 2) * plane;
@@ -61,7 +75,7 @@ struct Rule {
                 direction = mean * step.first_correction, from = weight;
             }
             const float to = from - step.learning_rate * (__fdividef(direction, deviation) + decay * step.decay_scale * weight);
-            const float fast = fminf(fmaxf(to, low - offset.at[k]), high - offset.at[k]);
+            const float fast = clipped(to, offset.at[k]);
             moved.value.at[k] = moved.fast.at[k] = fast;
             if (blends) moved.value.at[k] = slow.at[k] += step.blend * (fast - slow.at[k]);
             if (RULE == SCHEDULE_FREE) {
@@ -74,6 +88,19 @@ struct Rule {
         if (blends) store_once(slow_at, slow);
         return moved;
     }
+
+    // For weights that stay, while the shared part that they are added to has moved.
+    __device__ Moved keep(Floats* weights, const Floats& offset) const {
+        Floats kept = load_once(weights);
+        bool changed = false;
+#pragma unroll
+        for (int k = 0; k < VECTOR; ++k) {
+            const float weight = clipped(kept.at[k], offset.at[k]);
+            changed |= weight != kept.at[k], kept.at[k] = weight;
+        }
+        if (changed) store_once(weights, kept);
+        return {kept, kept};
+    }
 };
 
 // One thread's share of a group: a column, and every blockDim.y-th member.
@@ -84,11 +111,11 @@ struct Share {
     float scale;
     int column, first, end;
 
-    __device__ Share(const int* members, const int* group_starts, const Floats* gradients, const int* location,
+    __device__ Share(const int* members, const int* group_starts, int group, const Floats* gradients, const int* location,
                      int columns, int stride, float scale)
         : members(members), location(location), gradients(gradients), stride(stride), scale(scale),
-          column(blockIdx.x * blockDim.x + threadIdx.x), first(group_starts[blockIdx.y] + threadIdx.y),
-          end(column < columns ? group_starts[blockIdx.y + 1] : 0) {}
+          column(blockIdx.x * blockDim.x + threadIdx.x), first(group_starts[group] + threadIdx.y),
+          end(column < columns ? group_starts[group + 1] : 0) {}
 
     // With respect to the float weights.
     __device__ Floats gradient_of(int row) const {
@@ -110,30 +137,36 @@ update(const int* __restrict__ members, const int* __restrict__ group_starts,
        Floats* shared, Floats* shared_state, float shared_decay,  // likewise, with shared_rows
        const StepSettings* __restrict__ settings,
        Pack<STORED, VECTOR>* integers,  // [rows, columns]
-       int rows, float beta1, float beta2, float epsilon, float low, float high) {
+       int rows, int groups, float beta1, float beta2, float epsilon, float low, float high) {
     __shared__ Moved offsets[WARP];
-    const Rule rule = {beta1, beta2, epsilon, low, high, *settings};
-    const Share share(members, group_starts, gradients, location, columns, gradient_stride, scale);
-    Moved offset = {};
-    if (blockIdx.y < shared_rows) {  // the shared row's gradient is the sum of its members'
-        Floats sum = {};
+    for (int group = blockIdx.y; group < groups; group += gridDim.y) {  // more than once only for the absent rows
+        const bool shares = group < shared_rows, unfinished = ROWS == ABSENT_ROWS && shares;
+        const Rule rule = {beta1, beta2, epsilon, unfinished ? -1e38f : low, unfinished ? 1e38f : high, *settings};
+        const Share share(members, group_starts, group, gradients, location, columns, gradient_stride, scale);
+        Moved offset = {};
+        if (ROWS != ABSENT_ROWS && shares) {  // the shared row's gradient is the sum of its members'
+            Floats sum = {};
 #pragma unroll 4
-        for (int member = share.first; member < share.end; member += blockDim.y) add(sum, share.gradient_of(members[member]));
-        sum = sum_over_y(sum);
-        const size_t at = (size_t)blockIdx.y * columns + share.column, plane = (size_t)shared_rows * columns;
-        if (threadIdx.y == 0 && share.column < columns)
-            offsets[threadIdx.x] = rule.apply(shared + at, shared_state + at, plane, shared_decay, sum, {});
-        __syncthreads();
-        offset = offsets[threadIdx.x];
-    }
-    for (int member = share.first; member < share.end; member += blockDim.y) {
-        const int row = members[member];
-        const size_t at = (size_t)row * columns + share.column, plane = (size_t)rows * columns;
-        const Moved moved = rule.apply(own + at, own_state + at, plane, own_decay, share.gradient_of(row), offset.fast);
-        Pack<STORED, VECTOR> rounded;
+            for (int member = share.first; member < share.end; member += blockDim.y) add(sum, share.gradient_of(members[member]));
+            sum = sum_over_y(sum);
+            const size_t at = (size_t)group * columns + share.column, plane = (size_t)shared_rows * columns;
+            if (threadIdx.y == 0 && share.column < columns)
+                offsets[threadIdx.x] = rule.apply(shared + at, shared_state + at, plane, shared_decay, sum, {});
+            __syncthreads();
+            offset = offsets[threadIdx.x];
+        }
+        for (int member = share.first; member < share.end; member += blockDim.y) {
+            const int row = members[member];
+            const bool moves = ROWS == ALL_ROWS || (location[row] == NO_ROW) == (ROWS == ABSENT_ROWS);
+            if (!moves && (ROWS == ABSENT_ROWS || !shares)) continue;
+            const size_t at = (size_t)row * columns + share.column, plane = (size_t)rows * columns;
+            const Moved moved = moves ? rule.apply(own + at, own_state + at, plane, own_decay, share.gradient_of(row), offset.fast)
+                                      : rule.keep(own + at, offset.fast);
+            Pack<STORED, VECTOR> rounded;
 #pragma unroll
-        for (int k = 0; k < VECTOR; ++k) rounded.at[k] = ROUND((moved.value.at[k] + offset.value.at[k]) * scale);
-        integers[at] = rounded;
+            for (int k = 0; k < VECTOR; ++k) rounded.at[k] = ROUND((moved.value.at[k] + offset.value.at[k]) * scale);
+            if (!unfinished) integers[at] = rounded;
+        }
     }
 }
 
@@ -144,7 +177,7 @@ gradient_squares(const int* __restrict__ members, const int* __restrict__ group_
                  int shared_rows, int columns, int gradient_stride, float scale,
                  float* squares) {  // [gridDim.y, gridDim.x]
     __shared__ float by_thread[BLOCK];
-    const Share share(members, group_starts, gradients, location, columns, gradient_stride, scale);
+    const Share share(members, group_starts, blockIdx.y, gradients, location, columns, gradient_stride, scale);
     float total = 0;
     const auto add_squares = [&](const Floats& gradient) {
 #pragma unroll

@@ -2,12 +2,14 @@
 
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 from nnue.kernels.cuda.launch import BLOCK, C_TYPES, FOLDER, WARP, Argument, divide_up, kernel, vector_size
-from nnue.kernels.shapes import ADAMW, NEAREST, TOWARD_ZERO, UNROUNDED, RowSums, Rule, Trained
+from nnue.kernels.shapes import ABSENT_ROWS, ADAMW, ALL_ROWS, NEAREST, TOWARD_ZERO, UNROUNDED, RowSums, Rule, Trained
 
 _ROUND = {NEAREST: "__float2int_rn", TOWARD_ZERO: "int", UNROUNDED: "float"}
+_BLOCKS_BY_PROCESSOR = 1
 
 
 class _Layout(NamedTuple):
@@ -28,7 +30,16 @@ def _layout(tensor: Trained, gradient: RowSums | Tensor) -> _Layout:
     return _Layout(vector, grid, block, (*tensor.groups, sums, location, *sizes, float(tensor.scale)))
 
 
-def update(tensor: Trained, gradient: RowSums | Tensor, rule: Rule, settings: Tensor, integers: Tensor) -> None:
+def _blocks_beside_other_work(like: Tensor) -> int:
+    """Enough to draw on the memory's bandwidth, and few enough to leave each multiprocessor to other kernels too."""
+    return _BLOCKS_BY_PROCESSOR * (
+        torch.cuda.get_device_properties(like.device).multi_processor_count if like.is_cuda else 2
+    )
+
+
+def update(
+    tensor: Trained, gradient: RowSums | Tensor, rule: Rule, settings: Tensor, integers: Tensor, rows: int = ALL_ROWS
+) -> None:
     """Take one step, and write the tensor's new integers."""
     assert integers.numel() == tensor.own.weight.numel() and integers.is_contiguous()
     vector, grid, block, arguments = _layout(tensor, gradient)
@@ -38,18 +49,28 @@ def update(tensor: Trained, gradient: RowSums | Tensor, rule: Rule, settings: Te
         FOLDER / "update.cu",
         "update",
         RULE=rule.kind,
+        ROWS=rows,
         STORED=C_TYPES[integers.dtype],
         ROUND=_ROUND[tensor.rounding],
         VECTOR=vector,
     )
-    launch(grid, block, *arguments, *parts, settings, integers, len(tensor.own.weight), *constants)
+    tiles, groups = grid
+    if rows == ABSENT_ROWS:
+        grid = tiles, min(groups, divide_up(_blocks_beside_other_work(integers), tiles))
+    launch(grid, block, *arguments, *parts, settings, integers, len(tensor.own.weight), groups, *constants)
 
 
 def gradient_squares(tensor: Trained, gradient: RowSums | Tensor) -> Tensor:
     """Numbers whose sum is the squared norm of the gradient with respect to the tensor's two float parameters."""
     vector, grid, block, arguments = _layout(tensor, gradient)
     squares = tensor.own.weight.new_empty(grid[0] * grid[1])
-    kernel(FOLDER / "update.cu", "gradient_squares", RULE=ADAMW, STORED="int", ROUND=_ROUND[NEAREST], VECTOR=vector)(
-        grid, block, *arguments, squares
-    )
+    kernel(
+        FOLDER / "update.cu",
+        "gradient_squares",
+        RULE=ADAMW,
+        ROWS=ALL_ROWS,
+        STORED="int",
+        ROUND=_ROUND[NEAREST],
+        VECTOR=vector,
+    )(grid, block, *arguments, squares)
     return squares

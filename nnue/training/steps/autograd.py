@@ -43,7 +43,8 @@ class AutogradStep(Step):
         return self.network.quantization.export()
 
     def _step(self, boards: Tensor, targets: Tensor, settings: Tensor) -> Tensor:
-        outputs, activity = self.network.train()(self.expand(boards), self.sum_rows)
+        features = self.expand(boards)
+        outputs, activity = self.network.train()(features, self.sum_rows)
         loss = self.loss(outputs, targets)
-        self.optimizer.plain_step(self.trained, loss + self.loss.config.sparsity * activity, settings)
+        self.optimizer.plain_step(self.trained, loss + self.loss.config.sparsity * activity, settings, features.indices)
         return loss.detach()

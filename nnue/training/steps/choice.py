@@ -4,8 +4,7 @@ import torch
 
 from nnue.features.batch import Expander
 from nnue.kernels import reference
-from nnue.kernels.choice import choose_kernels
-from nnue.kernels.shapes import MOST_FIRST_OUTPUTS
+from nnue.kernels.choice import Need, choose_kernels, is_nvidia
 from nnue.model import sparse_linear
 from nnue.model.network import Network
 from nnue.training.config import Config
@@ -14,31 +13,24 @@ from nnue.training.optimizer import Optimizer
 from nnue.training.steps.autograd import AutogradStep
 from nnue.training.steps.base import Step
 from nnue.training.steps.fused import FusedStep
-from nnue.training.steps.upper_layers import AutogradUpperLayers
+from nnue.training.steps.upper_layers import FusedUpperLayers
 
 
 def choose_step(
     config: Config, network: Network, optimizer: Optimizer, loss: Loss, device: torch.device
 ) -> tuple[Step, str]:
     """The step for a network that is on `device`, and a line for the log."""
-    kernels = choose_kernels(device)
-    expand = Expander(network.description.inputs, device, use_cuda=device.type == "cuda")
-    description = network.description
-    parts = network, optimizer, loss, expand
-    if config.run.kernels == "reference" or kernels.module is None:
-        reason = "run.kernels is reference" if kernels.module else kernels.reason
+    description, sparse = network.description, choose_kernels(Need(device))
+    kernels = choose_kernels(Need(device, first_outputs=description.layers[0].outputs))
+    parts = network, optimizer, loss, Expander(description.inputs, device, is_nvidia(device))
+    if config.run.kernels == "reference" or not sparse.is_tuned:
+        reason = "run.kernels is reference" if sparse.is_tuned else sparse.reason
         return AutogradStep(*parts, reference.sum_rows), f"plain PyTorch, because {reason}"
-    if not network.quantization_aware or description.layers[0].outputs > MOST_FIRST_OUTPUTS:
-        need = (
-            f"{MOST_FIRST_OUTPUTS} first outputs or fewer" if network.quantization_aware else "model.quantization_aware"
-        )
-        reason = f"the fused kernels need {need}, and {kernels.reason}"
-        return AutogradStep(
-            *parts, sparse_linear.sum_rows
-        ), f"{kernels.name} sparse layer and plain PyTorch, because {reason}"
-    step, line = FusedStep(*parts, kernels.module), f"fused {kernels.name}, because {kernels.reason}"
-    if expand.use_cuda and isinstance(step.forward.upper_layers, AutogradUpperLayers):
-        line += (
-            f"; the upper layers are plain PyTorch, because {'of loss.function' if loss.users else 'they are large'}"
-        )
-    return step, line
+    if not (network.quantization_aware and kernels.is_tuned):
+        reason = "the fused kernels need model.quantization_aware" if kernels.is_tuned else kernels.reason
+        line = f"{sparse.name} sparse layer and plain PyTorch, because {reason}"
+        return AutogradStep(*parts, sparse_linear.sum_rows), line
+    line = f"fused {kernels.name}, because {kernels.reason}"
+    if is_nvidia(device) and (objection := FusedUpperLayers.objection(description, loss)):
+        line += f"; the upper layers are plain PyTorch, because {objection}"
+    return FusedStep(*parts, kernels.module), line

@@ -10,7 +10,6 @@ from nnue.features.batch import Expander, Features
 from nnue.kernels.cuda.launch import round_up
 from nnue.kernels.shapes import NO_PRODUCT, PAIRS, SQUARE, Activation, Buckets
 from nnue.model.columns import Columns
-from nnue.model.cuda_head import fits_one_kernel
 from nnue.model.description import ACCUMULATOR_BIAS
 from nnue.training.loss import Loss
 from nnue.training.steps.streams import SideStream
@@ -46,7 +45,7 @@ class Forward:
         self.side_stream = SideStream(expand.device)
         self._table = self._join(description.weight_names, torch.int16)
         self._psqt_table = self._join(description.psqt_names, torch.int32) if description.psqt_names else None
-        fusable = expand.use_cuda and fits_one_kernel(description) and not loss.users
+        fusable = expand.use_cuda and not FusedUpperLayers.objection(description, loss)
         self.upper_layers = (FusedUpperLayers if fusable else AutogradUpperLayers)(description, loss, self.integers)
 
     def __call__(self, features: Features, targets: Tensor, buckets: Buckets | None = None) -> Forwarded:

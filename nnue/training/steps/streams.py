@@ -23,8 +23,8 @@ class _Graph(NamedTuple):
 class SideStream:
     """Work that may overlap with the main stream's. On a CPU it simply runs in turn."""
 
-    def __init__(self, device: torch.device) -> None:
-        self._stream = torch.cuda.Stream(device, priority=-1) if device.type == "cuda" else None
+    def __init__(self, device: torch.device, urgent: bool = True) -> None:
+        self._stream = torch.cuda.Stream(device, priority=-urgent) if device.type == "cuda" else None
 
     @contextmanager
     def fork(self) -> Iterator[None]:
@@ -126,21 +126,21 @@ class Replayed:
 
 
 class Later:
-    """A number that the device has yet to compute. Reading it doesn't wait for what was queued after it."""
+    """Numbers that the device has yet to compute. Reading them doesn't wait for what was queued after them."""
 
     def __init__(self, queue: Callable[[], Tensor], device: torch.device) -> None:
         self._marks = [torch.cuda.Event(enable_timing=True) for _ in range(2)] if device.type == "cuda" else []
         started = time.perf_counter()
         for mark in self._marks[:1]:
             mark.record()
-        self._number = queue().to("cpu", non_blocking=True)
+        self._numbers = queue().to("cpu", non_blocking=True)
         for mark in self._marks[1:]:
             mark.record()
         self._seconds = time.perf_counter() - started
 
-    def read(self) -> tuple[float, float]:
-        """The number, and the seconds that the device took for it."""
+    def read(self) -> tuple[list[float], float]:
+        """The numbers, and the seconds that the device took for them."""
         if self._marks:
             self._marks[1].synchronize()
             self._seconds = self._marks[0].elapsed_time(self._marks[1]) / 1000
-        return self._number.item(), self._seconds
+        return self._numbers.tolist(), self._seconds

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from nnue.kernels.cuda.upper_layers import upper_layers
 from nnue.kernels.shapes import Buckets
-from nnue.model.cuda_head import LOSS, cuda_head
+from nnue.model.cuda_head import LOSS, cuda_head, fits_one_kernel
 from nnue.model.description import Description
 from nnue.model.network import Arithmetic, RawOutputs
 from nnue.model.operations import Operation
@@ -28,6 +28,11 @@ class FusedUpperLayers:
     def __init__(self, description: Description, loss: Loss, integers: Mapping[str, Tensor]) -> None:
         self.head = cuda_head(description, loss.cuda_constants())
         self.tensors = [integers[name] for name in description.upper_names]
+
+    @staticmethod
+    def objection(description: Description, loss: Loss) -> str:
+        """Why it can't be used, if so."""
+        return "of loss.function" if loss.users else "" if fits_one_kernel(description) else "they are large"
 
     def __call__(
         self, products: Tensor, psqt_sums: Tensor | None, targets: Tensor, buckets: Buckets, psqt_gradient: Tensor
