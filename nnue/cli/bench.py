@@ -39,7 +39,8 @@ def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
     if result.gpu_memory_bytes:
         print(f"  {'GPU memory':22}{result.gpu_memory_bytes / 1e9:>13.2f} GB")
     if result.milliseconds:
-        print("Each part of a step, alone:")
+        print("Each part of a step, alone, and what the bytes that it must move would take:")
     for name, milliseconds in result.milliseconds.items():
-        print(f"  {name.replace('_', ' '):22}{milliseconds:>13.3f} ms")
+        floor = result.floor_milliseconds.get(name)
+        print(f"  {name.replace('_', ' '):22}{milliseconds:>13.3f} ms{f'{floor:>10.3f} ms' if floor else ''}")
     return 0

@@ -81,12 +81,6 @@ STATE_PLANES = {
     RANGER: ("mean", "square", "slow weights"),
     SGD: (),
 }
-ALL_ROWS, PRESENT_ROWS, ABSENT_ROWS = range(3)
-"""Which rows of a table an update moves: a batch's own, or the others.
-
-An update of the absent rows leaves out the shared part, and the clip and integers of rows that have one. That of the
-present rows then supplies those for every row. So for AdamW, or with no shared part, the two in turn equal a whole one.
-"""
 NEAREST, TOWARD_ZERO, UNROUNDED = range(3)
 
 
@@ -103,6 +97,13 @@ class Part(NamedTuple):
     weight: Tensor  # float32 [rows, width]
     state: Tensor  # float32 [planes, rows, width], as `STATE_PLANES`
     decay: float
+
+
+class Postponed(NamedTuple):
+    """AdamW's steps for rows that no batch has needed for a while. Taken late and in a row, they give the same bits."""
+
+    steps: Tensor  # int32 [rows]: how many are to be made up before this one, or `ABSENT` to put this off too
+    settings: Tensor  # float32 [steps so far, `StepSettings`]
 
 
 @dataclass(frozen=True)

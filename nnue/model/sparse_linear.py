@@ -14,34 +14,37 @@ _MOST_ENTRIES = 2**31 - 1024
 _WHOLE_NUMBERS = (torch.int8, torch.int16, torch.int32, torch.int64, torch.uint8)
 
 
+def _flat(tensor: Tensor) -> Tensor:
+    return tensor.reshape(tensor.shape[:-1].numel(), tensor.shape[-1]).contiguous()
+
+
 def _forward(table: Tensor, indices: Tensor, values: Tensor | None, bias: Tensor | None) -> Tensor:
+    """The indices' range is looked at last, so that a GPU has work while the host waits for it."""
+    rows, width = table.shape
     if not indices.numel():
-        return table.new_zeros(len(indices), table.shape[1]) + (0 if bias is None else bias)
-    with (
-        torch.autocast(table.device.type, enabled=False)
-        if torch.is_autocast_enabled(table.device.type)
-        else nullcontext()
-    ):
-        return choose_kernels(Need(table.device, table.dtype)).module.sum_rows(table, indices, values, bias)
+        return table.new_zeros(*indices.shape[:-1], width) + (0 if bias is None else bias)
+    bounds = torch.stack(indices.aminmax()).to("cpu", non_blocking=indices.is_cuda)
+    known = torch.cuda.current_stream(indices.device).record_event() if indices.is_cuda else None
+    safe, kernels = _flat(indices).int().clamp(-1, rows - 1), choose_kernels(Need(table.device, table.dtype))
+    with nullcontext() if kernels.is_tuned else torch.autocast(table.device.type, enabled=False):
+        sums = kernels.module.sum_rows(table, safe, None if values is None else _flat(values), bias)
+    if known:
+        known.synchronize()
+    for index in bounds.tolist():
+        if not -1 <= index < rows:
+            raise IndexError(
+                f"index {index} at {(indices == index).nonzero()[0].tolist()} is out of range: "
+                f"the layer has features 0 to {rows - 1}, and -1 is padding"
+            )
+    return sums.view(*indices.shape[:-1], width).detach()  # no view to autograd, so it may be changed in place
 
 
 def _to_table(indices: Tensor, values: Tensor | None, rows: int, upstream: Tensor, deterministic: bool) -> Tensor:
     if not indices.numel():
-        return upstream.new_zeros(rows, upstream.shape[1])
+        return upstream.new_zeros(rows, upstream.shape[-1])
     kernels = choose_kernels(Need(upstream.device, upstream.dtype)).module
-    return kernels.table_gradient(indices, values, rows, upstream.contiguous(), deterministic)
-
-
-def _in_range(indices: Tensor, rows: int) -> Tensor:
-    """As the kernels take them."""
-    least, most = torch.stack(indices.aminmax()).tolist() if indices.numel() else (0, 0)
-    if least < -1 or most >= rows:
-        wrong = least if least < -1 else most
-        raise IndexError(
-            f"index {wrong} at {(indices == wrong).nonzero()[0].tolist()} is out of range: "
-            f"the layer has features 0 to {rows - 1}, and -1 is padding"
-        )
-    return indices.to(torch.int32, memory_format=torch.contiguous_format, copy=True)
+    flat_values = None if values is None else _flat(values)
+    return kernels.table_gradient(_flat(indices).int(), flat_values, rows, _flat(upstream), deterministic)
 
 
 def _opaque(function: Callable[..., Tensor], shape_of: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -51,9 +54,8 @@ def _opaque(function: Callable[..., Tensor], shape_of: Callable[..., Tensor]) ->
     return lambda *arguments: (operator if torch.compiler.is_compiling() else function)(*arguments)
 
 
-_sums = _opaque(_forward, lambda table, indices, *_: table.new_empty(indices.shape[0], table.shape[1]))
-_table_gradient = _opaque(_to_table, lambda _, __, rows, upstream, ___: upstream.new_empty(rows, upstream.shape[1]))
-_checked = _opaque(_in_range, lambda indices, _: indices.new_empty(indices.shape, dtype=torch.int32))
+_sums = _opaque(_forward, lambda table, indices, *_: table.new_empty(*indices.shape[:-1], table.shape[1]))
+_table_gradient = _opaque(_to_table, lambda _, __, rows, upstream, ___: upstream.new_empty(rows, upstream.shape[-1]))
 
 
 class _SumRows(torch.autograd.Function):
@@ -80,14 +82,21 @@ class _SumRows(torch.autograd.Function):
             _table_gradient(indices, values, table.shape[0], upstream, ctx.deterministic) if wants_table else None
         )
         if to_table is not None and ctx.by_frequency:
-            places = indices.flatten() + 1
+            places = indices.flatten().long() + 1
             counts = places.new_zeros(table.shape[0] + 1).index_add_(0, places, torch.ones_like(places))
             to_table = to_table.div_(counts[1:, None].clamp(min=1))
         to_values = None
         if wants_values:
-            dots = [torch.linalg.vecdot(table[column], upstream) for column in indices.T]
-            to_values = torch.stack(dots, dim=1).where(indices >= 0, 0) if dots else torch.zeros_like(values)
-        return to_table, None, to_values, upstream.sum(0) if wants_bias else None, None, None
+            dots = [torch.linalg.vecdot(table[column.long()], upstream) for column in indices.unbind(-1)]
+            to_values = torch.stack(dots, dim=-1).where(indices >= 0, 0) if dots else torch.zeros_like(values)
+        return (
+            to_table,
+            None,
+            to_values,
+            upstream.reshape(-1, table.shape[1]).sum(0) if wants_bias else None,
+            None,
+            None,
+        )
 
 
 def sum_rows(
@@ -98,9 +107,9 @@ def sum_rows(
     by_frequency: bool = False,
     deterministic: bool = True,
 ) -> Tensor:
-    """`nnue.kernels.reference.sum_rows` on the fastest kernels for the tensors. Indices are int32, in range or -1."""
-    values, bias = (None if tensor is None else tensor.contiguous() for tensor in (values, bias))
-    return _SumRows.apply(table.contiguous(), indices.contiguous(), values, bias, by_frequency, deterministic)
+    """`nnue.kernels.reference.sum_rows` on the fastest kernels for the tensors."""
+    bias = None if bias is None else bias.contiguous()
+    return _SumRows.apply(table.contiguous(), indices, values, bias, by_frequency, deterministic)
 
 
 class SparseLinear(nn.Module):
@@ -160,11 +169,8 @@ class SparseLinear(nn.Module):
         Raises `IndexError` for an index that is neither -1 nor a row of `weight`.
         """
         self._check(indices, values)
-        flat = indices.shape[:-1].numel(), indices.shape[-1]
-        indices_flat = _checked(indices, self.num_features).view(flat)
-        values_flat = None if values is None else values.reshape(flat).to(self.weight.dtype)
-        sums = sum_rows(self.weight, indices_flat, values_flat, self.bias, self.scale_grad_by_freq, self.deterministic)
-        return sums.view(*indices.shape[:-1], self.out_features)
+        values = None if values is None else values.to(self.weight.dtype)
+        return sum_rows(self.weight, indices, values, self.bias, self.scale_grad_by_freq, self.deterministic)
 
     def extra_repr(self) -> str:
         return f"num_features={self.num_features}, out_features={self.out_features}, bias={self.bias is not None}"

@@ -23,6 +23,7 @@ from nnue.training.callbacks import RunCallback
 from nnue.training.config import Config
 from nnue.training.datamodule import NnueData, steps_by_call
 from nnue.training.fit import fit, gpu_memory_explained
+from nnue.training.floors import least_bytes
 from nnue.training.module import NnueModule
 from nnue.training.ranks.alone import Ranks
 from nnue.training.reporting import describe_data
@@ -32,6 +33,8 @@ from nnue.training.steps.streams import Recording
 from nnue.training.stopping import Stop
 
 _ENDLESS = 10**15
+_COPIED_BYTES = 1 << 28
+_TIMED_POSITIONS = 1 << 17
 _SHARE_BY_PART = 0.02  # of the benchmark's seconds
 
 
@@ -45,6 +48,8 @@ class Benchmark:
     step_alone: float
     milliseconds: dict[str, float]
     """Each part of a fused step on its own. On a GPU some overlap, so they add up to more than the step."""
+    floor_milliseconds: dict[str, float]
+    """What the least bytes that each part must move take, at the speed of a plain copy."""
     gpu_memory_bytes: int
     sent_bytes: int
     """By each rank in a step."""
@@ -71,8 +76,14 @@ def _without_launch_costs(work: Callable[[], object], device: torch.device) -> C
     return graph.replay
 
 
+def _copying_speed(device: torch.device, seconds: float) -> float:
+    """Bytes read or written a second."""
+    source, target = torch.ones(2, _COPIED_BYTES, dtype=torch.uint8, device=device)
+    return 2 * _COPIED_BYTES / _seconds_by_call(partial(target.copy_, source), device, seconds)
+
+
 def _time_parts(step: FusedStep, boards: Tensor, settings: Tensor, seconds: float) -> dict[str, float]:
-    """Take one step, noting each part's arguments, then time the parts one by one."""
+    """Take some steps, noting each part's arguments, then time the parts one by one."""
     calls: defaultdict[str, list[Callable[[], object]]] = defaultdict(list)
 
     def noted(name: str, function: Callable[..., Any]) -> Any:
@@ -95,7 +106,7 @@ def _time_parts(step: FusedStep, boards: Tensor, settings: Tensor, seconds: floa
     parts: dict[str, Callable[[], object]] = {name: partial(run_all, name) for name in calls}
     if not step.loss.users:
         parts = {name: _without_launch_costs(work, boards.device) for name, work in parts.items()}
-    return {name: 1000 * _seconds_by_call(work, boards.device, seconds) for name, work in parts.items()}
+    return {name: 1000 * _seconds_by_call(work, boards.device, seconds) / len(boards) for name, work in parts.items()}
 
 
 class _StepTimer(RunCallback):
@@ -104,6 +115,7 @@ class _StepTimer(RunCallback):
     def __init__(self, stream: Stream, seconds: float) -> None:
         self.stream, self.seconds = stream, seconds
         self.milliseconds: dict[str, float] = {}
+        self.floors: dict[str, float] = {}
 
     def started(self, module: NnueModule) -> None:
         module.ranks.sent_bytes = 0  # those of the first validation
@@ -118,7 +130,10 @@ class _StepTimer(RunCallback):
         settings = torch.tensor(module.schedule.advance(module.config, steps), device=device)
         self.speed = steps * size / _seconds_by_call(partial(module.launch, boards, settings), device, 5 * self.seconds)
         if isinstance(module.step, FusedStep):
-            self.milliseconds = _time_parts(module.step, boards[:1], settings[:1], self.seconds)
+            speed = _copying_speed(device, self.seconds)
+            self.floors = {name: 1000 * size / speed for name, size in least_bytes(module.step, boards[0]).items()}
+            timed = min(max(_TIMED_POSITIONS // size, 1), 8)
+            self.milliseconds = _time_parts(module.step, boards[:timed], settings[:timed], self.seconds)
 
 
 def _loader_speed(data: NnueData, size: int, seconds: float) -> float:
@@ -151,6 +166,7 @@ def benchmark(config: Config, stream: Stream, seconds: float) -> Benchmark:
         loader_alone=_loader_speed(module.data, 1 << 20, seconds / 5),
         step_alone=timer.speed,
         milliseconds=timer.milliseconds,
+        floor_milliseconds={name: timer.floors[name] for name in timer.milliseconds if name in timer.floors},
         gpu_memory_bytes=timer.gpu_memory_bytes,
         sent_bytes=timer.sent_bytes,
     )

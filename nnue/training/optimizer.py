@@ -99,10 +99,10 @@ class Optimizer(nn.Module):
 
     @property
     def needs_norm(self) -> bool:
-        return self.config.max_gradient_norm is not None or self.scales_decay
+        return self.config.max_gradient_norm is not None or self._scales_decay
 
     @property
-    def scales_decay(self) -> bool:
+    def _scales_decay(self) -> bool:
         return self.rule.kind == RANGER_LITE and any(self._decays.values())
 
     def state_of(self, name: str) -> Tensor:
@@ -139,9 +139,11 @@ class Optimizer(nn.Module):
         return tensors
 
     def rule_of(self, tensor: str, settings: Tensor) -> tuple[Rule, Tensor]:
-        """A tensor's rule, and its part of a step's settings."""
+        """A tensor's rule, and its part of the settings of a step, or of several."""
         moments = self.config.moments(tensor, self._missed)
-        own = settings.view(-1, SETTINGS_SIZE)[self.config.distinct_moments(self._missed).index(moments)]
+        own = settings.unflatten(-1, (-1, SETTINGS_SIZE))[
+            ..., self.config.distinct_moments(self._missed).index(moments), :
+        ]
         return self.rule._replace(beta1=moments.beta1, beta2=moments.beta2), own
 
     def with_norm(self, settings: Tensor, squares: Iterable[tuple[str, Tensor]]) -> Tensor:
@@ -152,7 +154,7 @@ class Optimizer(nn.Module):
         gradient_scale, decay_scale = settings[0], settings[1]
         if limit is not None:
             gradient_scale = (limit / (squared_norm.sqrt() + 1e-6)).clamp(max=1)
-        if self.scales_decay:  # the mean of running squares is the running mean of squares, so no pass is needed
+        if self._scales_decay:  # the mean of running squares is the running mean of squares, so no pass is needed
             self.mean_square.lerp_(squared_norm * gradient_scale.square() / self._count, 1 - self.rule.beta2)
             decay_scale = 1 / (self.mean_square * step.second_correction).sqrt().clamp(min=self.rule.epsilon)
         rows = settings.view(-1, SETTINGS_SIZE)

@@ -25,7 +25,7 @@ def launched_kernels(monkeypatch, records, gradient_type):
     """Those of a training step and of the sparse layer, noted but not run."""
     launched, device = [], torch.device("cpu")
     monkeypatch.setattr(Kernel, "__call__", lambda kernel, *_, **__: launched.append(kernel))
-    monkeypatch.setattr(fused, "_LEAST_MOVED_EARLY", 0)
+    monkeypatch.setattr(fused, "_LEAST_POSTPONING_WEIGHTS", 0)
     monkeypatch.setattr(torch, "mm", lambda *_, **__: None)
     monkeypatch.setattr(cuda, "gradient_type", lambda device: gradient_type)
     for name, optimizer in [("15.1", "adamw"), ("19", "rangerlite"), ("12", "schedulefree"), ("small", "sgd")]:

@@ -29,7 +29,7 @@ def test_one_index_a_row_is_an_embedding(device, dtype):
     layer = nnue.SparseLinear(10, 6, bias=False, device=device, dtype=dtype)
     indices = torch.tensor([3, 9, 3, 0], dtype=torch.int16, device=device)
     assert torch.equal(layer(indices[:, None]), layer.weight[indices.long()])
-    layer(indices[:, None]).sum().backward()
+    layer(indices[:, None]).mul_(1).sum().backward()
     assert layer.weight.grad[:, 0].tolist() == [1, 0, 0, 2, 0, 0, 0, 0, 0, 1]
 
 

@@ -1,4 +1,4 @@
-"""Updates that tell a batch's rows from the others: the lazy optimizers, and a dense one taken in two parts."""
+"""Updates that tell a batch's rows from the others: the lazy optimizers, and AdamW where it puts rows off."""
 
 import numpy as np
 import pytest
@@ -67,23 +67,24 @@ def test_the_kernels_move_a_batchs_rows_alone(backend, sample_records, net, name
 
 
 @pytest.mark.parametrize("backend", ["emulated", pytest.param("cuda", marks=pytest.mark.gpu)], indirect=True)
-@pytest.mark.parametrize(("name", "early"), [("adamw", 3), ("schedulefree", 1)])
-def test_moving_the_absent_rows_first_changes_nothing(backend, sample_records, monkeypatch, name, early):
-    network, steps = lively_network(config_of("functions")), []
-    for _, weights in network.quantization.weights():
-        weights.limits = (-0.1, 0.1) if weights.spec.axes[0] == "row" else weights.limits
+def test_postponing_the_absent_rows_changes_no_bit(backend, sample_records, monkeypatch):
+    """The threats have a shared part and a clip, so they can't be postponed."""
+    network, states, boards = lively_network(config_of("functions")), [], batches(sample_records, backend.device)
+    network.quantization["pairs_weight"].limits = network.quantization["threats_weight"].limits = -0.1, 0.1
     network.quantization.clip()
-    keys = STEADY | {"optimizer.name": name, "optimizer.weight_decay": 0.1, "optimizer.max_gradient_norm": 0.01}
-    for least in (1 << 30, 0):
-        monkeypatch.setattr(fused, "_LEAST_MOVED_EARLY", least)
-        steps.append(step := make_step(fused.FusedStep, network, backend.device, True, backend.kernels, **keys))
-        step(batches(sample_records, backend.device), settings(step, 3))
-    assert [len(step._early) for step in steps] == [0, early]
-    assert_close(
-        *({**step.network.state_dict(), **step.optimizer.state_dict(), **step.integers()} for step in steps),
-        rtol=0,
-        atol=0,
-    )
+    keys = {"learning_rate": 0.02, "weight_decay": 0.1, "max_gradient_norm": 0.01, "tensors.pieces_weight.beta1": 0.5}
+    keys = {f"optimizer.{key}": value for key, value in keys.items()} | {"run.positions": 100_000}
+    for least, steps_at_once in [(1 << 30, 6), (0, 6), (0, 4)]:
+        monkeypatch.setattr(fused, "_LEAST_POSTPONING_WEIGHTS", least)
+        step = make_step(fused.FusedStep, network, backend.device, True, backend.kernels, **keys)
+        for each in zip(
+            boards.view(6, 10, -1).split(steps_at_once), settings(step, 6).split(steps_at_once), strict=True
+        ):
+            step(*each)
+        states.append({**step.network.state_dict(), **step.optimizer.state_dict(), **step.integers()})
+    assert step._postponing(10) == ["pieces_weight", "pairs_weight"]
+    assert_close(states[1], states[2], rtol=0, atol=0)
+    assert_close(states[1], states[0], rtol=0, atol=0)
 
 
 def test_a_lazy_run_learns_and_logs_its_rows(command, device):

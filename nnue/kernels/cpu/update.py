@@ -13,9 +13,7 @@ from nnue.jit import inline, jit, jit_sums
 from nnue.kernels.cpu.launch import flat, launch
 from nnue.kernels.shapes import (
     ABSENT,
-    ALL_ROWS,
     NEAREST,
-    PRESENT_ROWS,
     RANGER_LITE,
     SCHEDULE_FREE,
     SGD,
@@ -191,10 +189,9 @@ def _as_arrays(tensor: Trained, gradient: RowSums | Tensor) -> _Gradient:
 
 
 def update(
-    tensor: Trained, gradient: RowSums | Tensor, rule: Rule, settings: Tensor, integers: Tensor, rows: int = ALL_ROWS
+    tensor: Trained, gradient: RowSums | Tensor, rule: Rule, settings: Tensor, integers: Tensor, lazy: bool = False
 ) -> None:
-    """Take one step, and write the tensor's new integers. A CPU has no use for moving the absent rows apart."""
-    assert rows in (ALL_ROWS, PRESENT_ROWS)
+    """Take one step, and write the tensor's new integers. If `lazy`, a table's absent rows don't move."""
     own = tensor.own.weight
     parts = [each for part in (tensor.own, tensor.shared) for each in (part.weight, part.state, np.float32(part.decay))]
     constants = np.array([tensor.scale, tensor.low, tensor.high, *rule[1:], *settings.tolist()], np.float32)
@@ -203,7 +200,7 @@ def update(
         *parts,
         rule.kind,
         tensor.rounding,
-        rows == PRESENT_ROWS,
+        lazy,
         constants,
         integers.view(own.shape),
     )

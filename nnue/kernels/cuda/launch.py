@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -83,7 +84,8 @@ class Kernel:
         if not all(grid):
             return
         device = next(argument.get_device() for argument in arguments if isinstance(argument, Tensor))
-        with torch.cuda.device(device), _stream(torch.cuda.current_stream(device)):
+        on_device = nullcontext() if device == torch.cuda.current_device() else torch.cuda.device(device)
+        with on_device, _stream(torch.cuda.current_stream(device)):
             _function(self, device)(grid, block, tuple(map(c_value, arguments)), shared_mem=shared_bytes)
 
     def over(self, threads: int, *arguments: Argument, shared_bytes: int = 0) -> None:

@@ -7,8 +7,9 @@ from nnue.kernels.cuda.sum_by_row import sort_entries, sum_by_row
 
 _SOURCE = FOLDER / "table_gradient.cu"
 _PARTS = 4
-_MOST_SCANNED_SAMPLES, _MOST_COMPARISONS = 1024, 2e9
-_MOST_ATOMICS = 1e8
+# On an H100, sorting takes 0.45 ms to launch. Scanning takes 0.7 ms for 1e9 comparisons, and atomics 0.9 ms for 1e9.
+_MOST_SCANNED_SAMPLES, _MOST_COMPARISONS = 1024, 5e8
+_MOST_ATOMICS = 4e8
 
 
 def by_sorting(indices: Tensor, values: Tensor | None, rows: int, gradient: Tensor) -> Tensor:

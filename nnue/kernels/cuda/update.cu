@@ -24,7 +24,7 @@ __device__ inline void store_once(Floats* to, const Floats& values) {
 }
 
 constexpr int ADAMW = 0, RANGER_LITE = 1, SCHEDULE_FREE = 2, RANGER = 3, SGD = 4;  // as in nnue.kernels.shapes
-constexpr int ALL_ROWS = 0, PRESENT_ROWS = 1, ABSENT_ROWS = 2;
+constexpr int ALL_ROWS = 0, PRESENT_ROWS = 1, DUE_ROWS = 2;
 
 struct StepSettings {  // the start of nnue.kernels.shapes.StepSettings
     float gradient_scale, decay_scale, learning_rate, first_correction, second_correction, blend, even;
@@ -38,14 +38,17 @@ struct Moved {
 struct Rule {
     float beta1, beta2, epsilon, low, high;
     StepSettings step;
+    const float* history;  // this step's settings, after those of the steps before it
+    int history_stride;
 
     __device__ float clipped(float weight, float offset) const {  // NaN stays
         return weight < low - offset ? low - offset : weight > high - offset ? high - offset : weight;
     }
 
     // Moves one vector of weights, keeping fast + offset within the limits. `plane` is the size of one state.
+    // `missed` steps without a gradient come first.
     __device__ Moved apply(Floats* weights, Floats* state, size_t plane, float decay, const Floats& gradient,
-                           const Floats& offset) const {
+                           const Floats& offset, int missed = 0) const {
         if constexpr (RULE == SGD) {
             Floats moved = load_once(weights);
 #pragma unroll
@@ -62,25 +65,29 @@ struct Rule {
         Moved moved = {load_once(weights)};
         if (!ADAM) third = load_once(third_at);
         if (blends) slow = load_once(slow_at);
+#pragma unroll 1  // one copy of the arithmetic, so that a step rounds alike whenever it is taken
+        for (; missed >= 0; --missed) {
+            const StepSettings step = missed ? *(const StepSettings*)(history - missed * history_stride) : this->step;
 #pragma unroll
-        for (int k = 0; k < VECTOR; ++k) {
-            const float g = gradient.at[k] * step.gradient_scale, weight = moved.value.at[k];
-            square.at[k] += (1.f - beta2) * (g * g - square.at[k]);
-            const float variance = square.at[k] * step.second_correction;
-            const float deviation = variance * rsqrtf(fmaxf(variance, 1e-36f)) + epsilon;
-            float direction = g, from = first.at[k];
-            if (RULE != SCHEDULE_FREE) {
-                first.at[k] += (1.f - (ADAM ? beta1 : beta1 * beta1)) * (g - first.at[k]);
-                const float mean = ADAM ? first.at[k] : (2.f * first.at[k] - third.at[k]) * 0.4472135955f;
-                direction = mean * step.first_correction, from = weight;
-            }
-            const float to = from - step.learning_rate * (__fdividef(direction, deviation) + decay * step.decay_scale * weight);
-            const float fast = clipped(to, offset.at[k]);
-            moved.value.at[k] = moved.fast.at[k] = fast;
-            if (blends) moved.value.at[k] = slow.at[k] += step.blend * (fast - slow.at[k]);
-            if (RULE == SCHEDULE_FREE) {
-                first.at[k] = fast, third.at[k] += step.blend * (fast - third.at[k]);
-                moved.value.at[k] = fast + beta1 * (third.at[k] - fast);
+            for (int k = 0; k < VECTOR; ++k) {
+                const float g = missed ? 0.f : gradient.at[k] * step.gradient_scale, weight = moved.value.at[k];
+                square.at[k] += (1.f - beta2) * (g * g - square.at[k]);
+                const float variance = square.at[k] * step.second_correction;
+                const float deviation = variance * rsqrtf(fmaxf(variance, 1e-36f)) + epsilon;
+                float direction = g, from = first.at[k];
+                if (RULE != SCHEDULE_FREE) {
+                    first.at[k] += (1.f - (ADAM ? beta1 : beta1 * beta1)) * (g - first.at[k]);
+                    const float mean = ADAM ? first.at[k] : (2.f * first.at[k] - third.at[k]) * 0.4472135955f;
+                    direction = mean * step.first_correction, from = weight;
+                }
+                const float to = from - step.learning_rate * (__fdividef(direction, deviation) + decay * step.decay_scale * weight);
+                const float fast = clipped(to, offset.at[k]);
+                moved.value.at[k] = moved.fast.at[k] = fast;
+                if (blends) moved.value.at[k] = slow.at[k] += step.blend * (fast - slow.at[k]);
+                if (RULE == SCHEDULE_FREE) {
+                    first.at[k] = fast, third.at[k] += step.blend * (fast - third.at[k]);
+                    moved.value.at[k] = fast + beta1 * (third.at[k] - fast);
+                }
             }
         }
         store_once(weights, moved.value), store_once(first_at, first), store_once(state + plane, square);
@@ -111,11 +118,11 @@ struct Share {
     float scale;
     int column, first, end;
 
-    __device__ Share(const int* members, const int* group_starts, int group, const Floats* gradients, const int* location,
+    __device__ Share(const int* members, const int* group_starts, const Floats* gradients, const int* location,
                      int columns, int stride, float scale)
         : members(members), location(location), gradients(gradients), stride(stride), scale(scale),
-          column(blockIdx.x * blockDim.x + threadIdx.x), first(group_starts[group] + threadIdx.y),
-          end(column < columns ? group_starts[group + 1] : 0) {}
+          column(blockIdx.x * blockDim.x + threadIdx.x), first(group_starts[blockIdx.y] + threadIdx.y),
+          end(column < columns ? group_starts[blockIdx.y + 1] : 0) {}
 
     // With respect to the float weights.
     __device__ Floats gradient_of(int row) const {
@@ -137,36 +144,35 @@ update(const int* __restrict__ members, const int* __restrict__ group_starts,
        Floats* shared, Floats* shared_state, float shared_decay,  // likewise, with shared_rows
        const StepSettings* __restrict__ settings,
        Pack<STORED, VECTOR>* integers,  // [rows, columns]
-       int rows, int groups, float beta1, float beta2, float epsilon, float low, float high) {
+       const int* __restrict__ postponed, const float* __restrict__ history, int history_stride,  // for DUE_ROWS
+       int rows, float beta1, float beta2, float epsilon, float low, float high) {
     __shared__ Moved offsets[WARP];
-    for (int group = blockIdx.y; group < groups; group += gridDim.y) {  // more than once only for the absent rows
-        const bool shares = group < shared_rows, unfinished = ROWS == ABSENT_ROWS && shares;
-        const Rule rule = {beta1, beta2, epsilon, unfinished ? -1e38f : low, unfinished ? 1e38f : high, *settings};
-        const Share share(members, group_starts, group, gradients, location, columns, gradient_stride, scale);
-        Moved offset = {};
-        if (ROWS != ABSENT_ROWS && shares) {  // the shared row's gradient is the sum of its members'
-            Floats sum = {};
+    const Rule rule = {beta1, beta2, epsilon, low, high, *settings, history, history_stride};
+    const Share share(members, group_starts, gradients, location, columns, gradient_stride, scale);
+    const bool shares = blockIdx.y < shared_rows;
+    Moved offset = {};
+    if (shares) {  // the shared row's gradient is the sum of its members'
+        Floats sum = {};
 #pragma unroll 4
-            for (int member = share.first; member < share.end; member += blockDim.y) add(sum, share.gradient_of(members[member]));
-            sum = sum_over_y(sum);
-            const size_t at = (size_t)group * columns + share.column, plane = (size_t)shared_rows * columns;
-            if (threadIdx.y == 0 && share.column < columns)
-                offsets[threadIdx.x] = rule.apply(shared + at, shared_state + at, plane, shared_decay, sum, {});
-            __syncthreads();
-            offset = offsets[threadIdx.x];
-        }
-        for (int member = share.first; member < share.end; member += blockDim.y) {
-            const int row = members[member];
-            const bool moves = ROWS == ALL_ROWS || (location[row] == NO_ROW) == (ROWS == ABSENT_ROWS);
-            if (!moves && (ROWS == ABSENT_ROWS || !shares)) continue;
-            const size_t at = (size_t)row * columns + share.column, plane = (size_t)rows * columns;
-            const Moved moved = moves ? rule.apply(own + at, own_state + at, plane, own_decay, share.gradient_of(row), offset.fast)
-                                      : rule.keep(own + at, offset.fast);
-            Pack<STORED, VECTOR> rounded;
+        for (int member = share.first; member < share.end; member += blockDim.y) add(sum, share.gradient_of(members[member]));
+        sum = sum_over_y(sum);
+        const size_t at = (size_t)blockIdx.y * columns + share.column, plane = (size_t)shared_rows * columns;
+        if (threadIdx.y == 0 && share.column < columns)
+            offsets[threadIdx.x] = rule.apply(shared + at, shared_state + at, plane, shared_decay, sum, {});
+        __syncthreads();
+        offset = offsets[threadIdx.x];
+    }
+    for (int member = share.first; member < share.end; member += blockDim.y) {
+        const int row = members[member], missed = ROWS == DUE_ROWS ? postponed[row] : 0;
+        const bool stays = ROWS == PRESENT_ROWS && location[row] == NO_ROW;
+        if (missed == NO_ROW || (stays && !shares)) continue;
+        const size_t at = (size_t)row * columns + share.column, plane = (size_t)rows * columns;
+        const Moved moved = stays ? rule.keep(own + at, offset.fast)
+                                  : rule.apply(own + at, own_state + at, plane, own_decay, share.gradient_of(row), offset.fast, missed);
+        Pack<STORED, VECTOR> rounded;
 #pragma unroll
-            for (int k = 0; k < VECTOR; ++k) rounded.at[k] = ROUND((moved.value.at[k] + offset.value.at[k]) * scale);
-            if (!unfinished) integers[at] = rounded;
-        }
+        for (int k = 0; k < VECTOR; ++k) rounded.at[k] = ROUND((moved.value.at[k] + offset.value.at[k]) * scale);
+        integers[at] = rounded;
     }
 }
 
@@ -177,7 +183,7 @@ gradient_squares(const int* __restrict__ members, const int* __restrict__ group_
                  int shared_rows, int columns, int gradient_stride, float scale,
                  float* squares) {  // [gridDim.y, gridDim.x]
     __shared__ float by_thread[BLOCK];
-    const Share share(members, group_starts, blockIdx.y, gradients, location, columns, gradient_stride, scale);
+    const Share share(members, group_starts, gradients, location, columns, gradient_stride, scale);
     float total = 0;
     const auto add_squares = [&](const Floats& gradient) {
 #pragma unroll

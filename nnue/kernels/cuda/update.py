@@ -2,14 +2,21 @@
 
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
 from nnue.kernels.cuda.launch import BLOCK, C_TYPES, FOLDER, WARP, Argument, divide_up, kernel, vector_size
-from nnue.kernels.shapes import ABSENT_ROWS, ADAMW, ALL_ROWS, NEAREST, TOWARD_ZERO, UNROUNDED, RowSums, Rule, Trained
+from nnue.kernels.shapes import (
+    ADAMW,
+    NEAREST,
+    TOWARD_ZERO,
+    UNROUNDED,
+    Postponed,
+    RowSums,
+    Rule,
+    Trained,
+)
 
 _ROUND = {NEAREST: "__float2int_rn", TOWARD_ZERO: "int", UNROUNDED: "float"}
-_BLOCKS_BY_PROCESSOR = 1
 
 
 class _Layout(NamedTuple):
@@ -30,34 +37,32 @@ def _layout(tensor: Trained, gradient: RowSums | Tensor) -> _Layout:
     return _Layout(vector, grid, block, (*tensor.groups, sums, location, *sizes, float(tensor.scale)))
 
 
-def _blocks_beside_other_work(like: Tensor) -> int:
-    """Enough to draw on the memory's bandwidth, and few enough to leave each multiprocessor to other kernels too."""
-    return _BLOCKS_BY_PROCESSOR * (
-        torch.cuda.get_device_properties(like.device).multi_processor_count if like.is_cuda else 2
-    )
-
-
 def update(
-    tensor: Trained, gradient: RowSums | Tensor, rule: Rule, settings: Tensor, integers: Tensor, rows: int = ALL_ROWS
+    tensor: Trained,
+    gradient: RowSums | Tensor,
+    rule: Rule,
+    settings: Tensor,
+    integers: Tensor,
+    lazy: bool = False,
+    postponed: Postponed | None = None,
 ) -> None:
-    """Take one step, and write the tensor's new integers."""
+    """Take one step, and write the tensor's new integers. If `lazy`, a table's absent rows don't move."""
     assert integers.numel() == tensor.own.weight.numel() and integers.is_contiguous()
+    assert postponed is None or (rule.kind == ADAMW and not lazy)
     vector, grid, block, arguments = _layout(tensor, gradient)
     parts = [each for part in (tensor.own, tensor.shared) for each in (part.weight, part.state, float(part.decay))]
+    late = (postponed.steps, postponed.settings[-1], postponed.settings.stride(0)) if postponed else (None, None, 0)
     constants = map(float, (rule.beta1, rule.beta2, rule.epsilon, tensor.low, tensor.high))
     launch = kernel(
         FOLDER / "update.cu",
         "update",
         RULE=rule.kind,
-        ROWS=rows,
+        ROWS="DUE_ROWS" if postponed else "PRESENT_ROWS" if lazy else "ALL_ROWS",
         STORED=C_TYPES[integers.dtype],
         ROUND=_ROUND[tensor.rounding],
         VECTOR=vector,
     )
-    tiles, groups = grid
-    if rows == ABSENT_ROWS:
-        grid = tiles, min(groups, divide_up(_blocks_beside_other_work(integers), tiles))
-    launch(grid, block, *arguments, *parts, settings, integers, len(tensor.own.weight), groups, *constants)
+    launch(grid, block, *arguments, *parts, settings, integers, *late, len(tensor.own.weight), *constants)
 
 
 def gradient_squares(tensor: Trained, gradient: RowSums | Tensor) -> Tensor:
@@ -68,7 +73,7 @@ def gradient_squares(tensor: Trained, gradient: RowSums | Tensor) -> Tensor:
         FOLDER / "update.cu",
         "gradient_squares",
         RULE=ADAMW,
-        ROWS=ALL_ROWS,
+        ROWS="ALL_ROWS",
         STORED="int",
         ROUND=_ROUND[NEAREST],
         VECTOR=vector,

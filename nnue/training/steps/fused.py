@@ -1,7 +1,8 @@
 """The tuned step. It reads an integer copy of the net, as the engine does, and the update rewrites that copy."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain, pairwise
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import torch
 from torch import Tensor
 
 from nnue.features.batch import Expander, Features
-from nnue.kernels.shapes import ABSENT, ABSENT_ROWS, ADAMW, ALL_ROWS, PRESENT_ROWS, Buckets, RowSums
+from nnue.kernels.shapes import ABSENT, Buckets, Postponed, RowSums
 from nnue.model.description import ACCUMULATOR_BIAS
 from nnue.model.network import Network, RawOutputs
 from nnue.training.loss import Loss
@@ -18,7 +19,9 @@ from nnue.training.steps.base import Step
 from nnue.training.steps.forward import Forward
 from nnue.training.steps.streams import SideStream
 
-_LEAST_MOVED_EARLY = 4_000_000  # weights
+_LEAST_POSTPONING_WEIGHTS = 4_000_000
+_LARGEST_POSTPONING_BATCH = 65_536  # a larger one has most rows, and preparing two ahead takes much memory
+_INT16_MOST = 32_767
 
 
 class _Prepared(NamedTuple):
@@ -27,6 +30,21 @@ class _Prepared(NamedTuple):
     features: Features
     buckets: Buckets
     entries: Any  # for the kernels' `sum_by_row`
+    postponed: Tensor | None = None
+
+
+def _with_postponed_steps(batches: Iterator[_Prepared]) -> Iterator[_Prepared]:
+    """A row is updated if it has a gradient, or if the next batch reads it. The last step updates all."""
+    behind = None
+    for now, following in pairwise(chain(batches, [None])):
+        assert now is not None
+        behind = torch.zeros_like(now.entries.location) if behind is None else behind
+        if following is None:
+            yield now._replace(postponed=behind)
+        else:
+            waits = torch.maximum(now.entries.location, following.entries.location) == ABSENT
+            postponed, behind = behind.masked_fill(waits, ABSENT), (behind + 1) * waits
+            yield now._replace(postponed=postponed)
 
 
 class _Gradients(NamedTuple):
@@ -45,7 +63,7 @@ class FusedStep(Step):
         super().__init__(network, optimizer, loss, expand)
         description, transformer = network.description, network.columns.whole.transformer
         self.description = description
-        self.kernels = kernels
+        self.kernels, self._is_cuda = kernels, expand.use_cuda
         self.forward = Forward(network.columns, network.quantization.export(), loss, expand, kernels)
         self._integers, self._first_weight = self.forward.integers, description.layers[0].weight
         self._spans = description.table_spans
@@ -54,23 +72,23 @@ class FusedStep(Step):
             self.trained.keys() & {*description.weight_names, *description.psqt_names, ACCUMULATOR_BIAS}
         )
         self._preparing, self._small_work = SideStream(expand.device), self.forward.side_stream
-        self._early_work, self._early = SideStream(expand.device, urgent=False), self._moved_early()
 
     def __call__(self, boards: Tensor, settings: Tensor) -> Tensor:
+        batches: Iterator[_Prepared] = map(self._prepare, boards)
+        postponing = self._postponing(boards.shape[1])
+        batches = _with_postponed_steps(batches) if postponing else batches
         with self._preparing.fork():  # as all later ones are, which then reuse its memory
-            following = self._prepare(boards[0])
+            following = next(batches)
         losses, targets = [], self.loss.targets(boards, settings)
         self._preparing.join()
         for step in range(len(boards)):
             prepared = following
-            self._update_absent_rows(prepared, settings[step])
             gradients = self._gradients(prepared, targets[step])
             completed = self._with_norm(gradients, settings[step]) if self.optimizer.needs_norm else settings[step]
             with self._preparing.fork():  # beside the update, which is bound by memory
-                following = self._prepare(boards[step + 1]) if step + 1 < len(boards) else prepared
-            if self._early:
-                self._early_work.join()
-            self._each(gradients, partial(self._update, completed))
+                following = next(batches, prepared)
+            late = {name: self._postponed(name, prepared, settings[: step + 1]) for name in postponing}
+            self._each(gradients, partial(self._update, completed, late))
             self._preparing.join()
             losses.append(gradients.loss)
             del gradients  # before the next ones are allocated
@@ -87,30 +105,26 @@ class FusedStep(Step):
         for name, exported in self.network.quantization.export().items():
             self._integers[name].copy_(exported)
 
-    def _moved_early(self) -> list[str]:
-        """The large tables whose absent rows, which no part of a step reads, are updated beside its other work."""
+    def _postponing(self, batch_size: int) -> list[str]:
+        """The large tables in which a row's update can wait until a batch needs the row.
+
+        A postponed step is clipped against the shared part of a later one, so no clip may bind a table that has such a
+        part. The int16 limit doesn't count: a net that reaches it has overflowed.
+        """
         optimizer = self.optimizer
-        if (
-            not self.expand.use_cuda
-            or optimizer.config.is_lazy
-            or optimizer.scales_decay
-            or self.network.columns.ranks > 1
-        ):
+        if not self._is_cuda or optimizer.config.name != "adamw" or batch_size > _LARGEST_POSTPONING_BATCH:
             return []
         return [
             name
             for name, tensor in self.trained.items()
             if name in self.description.weight_names
-            and tensor.own.weight.numel() >= _LEAST_MOVED_EARLY
-            and (optimizer.rule.kind == ADAMW or not len(tensor.shared.weight))
+            and tensor.own.weight.numel() >= _LEAST_POSTPONING_WEIGHTS
+            and (not len(tensor.shared.weight) or tensor.high * tensor.scale > _INT16_MOST - 1)
         ]
 
-    def _update_absent_rows(self, prepared: _Prepared, settings: Tensor) -> None:
-        for name in self._early:
-            tensor, (rule, own) = self.trained[name], self.optimizer.rule_of(name, settings)
-            nothing = RowSums(tensor.own.weight[:0], prepared.entries.location[self._spans[name]])
-            with self._early_work.fork():
-                self.kernels.update(tensor, nothing, rule, own, self._integers[name], ABSENT_ROWS)
+    def _postponed(self, name: str, prepared: _Prepared, settings: Tensor) -> Postponed:
+        assert prepared.postponed is not None
+        return Postponed(prepared.postponed[self._spans[name]], self.optimizer.rule_of(name, settings)[1])
 
     def _prepare(self, boards: Tensor) -> _Prepared:
         features, inputs = self.expand(boards), self.description.inputs
@@ -123,7 +137,7 @@ class FusedStep(Step):
         return _Prepared(features, buckets, entries)
 
     def _gradients(self, prepared: _Prepared, targets: Tensor) -> _Gradients:
-        features, buckets, entries = prepared
+        features, buckets, entries, _ = prepared
         clamped, first_weight, upper, gradient = self.forward(features, targets, buckets)
         penalty = self._penalty / len(features.bucket)
         first_gradient = self.kernels.first_layer_backward(
@@ -159,9 +173,7 @@ class FusedStep(Step):
         self._small_work.join()
         return results
 
-    def _update(self, settings: Tensor, name: str, gradient: RowSums | Tensor) -> None:
-        only_present = name in (self._spans if self.optimizer.config.is_lazy else self._early)
-        rule, own = self.optimizer.rule_of(name, settings)
-        self.kernels.update(
-            self.trained[name], gradient, rule, own, self._integers[name], PRESENT_ROWS if only_present else ALL_ROWS
-        )
+    def _update(self, settings: Tensor, late: dict[str, Postponed], name: str, gradient: RowSums | Tensor) -> None:
+        lazy = self.optimizer.config.is_lazy and name in self._spans
+        arguments = self.trained[name], gradient, *self.optimizer.rule_of(name, settings), self._integers[name], lazy
+        self.kernels.update(*arguments, *[late[name]] if name in late else [])

@@ -23,8 +23,8 @@ class _Graph(NamedTuple):
 class SideStream:
     """Work that may overlap with the main stream's. On a CPU it simply runs in turn."""
 
-    def __init__(self, device: torch.device, urgent: bool = True) -> None:
-        self._stream = torch.cuda.Stream(device, priority=-urgent) if device.type == "cuda" else None
+    def __init__(self, device: torch.device) -> None:
+        self._stream = torch.cuda.Stream(device, priority=-1) if device.type == "cuda" else None
 
     @contextmanager
     def fork(self) -> Iterator[None]:
