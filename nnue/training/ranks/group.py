@@ -28,6 +28,11 @@ _SECONDS_FOR_A_CAUSE = 3
 _POLL_SECONDS = 0.01
 
 
+def reconnected(store: Any) -> dist.Store:
+    """The same store over a connection of its own, so that a thread waiting on one doesn't hold up the other."""
+    return store.clone()
+
+
 class Group(Ranks):
     """Tensors of a step go through NCCL if each rank has a card of its own. All else goes through gloo."""
 
@@ -41,9 +46,9 @@ class Group(Ranks):
         self.require_alike(dict(self.environment))  # the copies of the upper layers must stay equal, bit for bit
         self.backend = "nccl" if len(set(cards)) == count else "gloo"
         with self._explained():
-            dist.init_process_group("gloo", None, PATIENCE, count, rank, dist.PrefixStore("groups", store.clone()))  # type: ignore[attr-defined]
-            self._saving = dist.new_group(timeout=PATIENCE)
-            self._stepping = dist.new_group(timeout=PATIENCE, backend=self.backend)
+            dist.init_process_group("gloo", None, PATIENCE, count, rank, dist.PrefixStore("groups", reconnected(store)))
+            self._saving: Any = dist.new_group(timeout=PATIENCE)
+            self._stepping: Any = dist.new_group(timeout=PATIENCE, backend=self.backend)
         if card and self.backend == "gloo":
             log.warning("Warning: %d ranks share %d GPU(s), which is slower than one rank each", count, len(set(cards)))
 

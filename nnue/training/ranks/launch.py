@@ -18,7 +18,7 @@ from nnue.errors import UserError, cause_of, require
 from nnue.kernels.choice import find_device
 from nnue.training.config import RunConfig
 from nnue.training.ranks.alone import Ranks
-from nnue.training.ranks.group import PATIENCE, Group
+from nnue.training.ranks.group import PATIENCE, Group, reconnected
 from nnue.training.ranks.watch import Watch
 
 log = logging.getLogger(__name__)
@@ -82,7 +82,7 @@ def _as_parent(count: int, arguments: Sequence[str], stack: ExitStack) -> _Seat:
 @contextmanager
 def _seated(seat: _Seat, device_name: str) -> Iterator[Group]:
     threads = torch.get_num_threads()
-    watch = Watch(seat.store.clone(), seat.rank, seat.ranks, seat.children)  # type: ignore[attr-defined]
+    watch = Watch(reconnected(seat.store), seat.rank, seat.ranks, seat.children)
     watch.start()
     try:
         if seat.rank:
