@@ -33,8 +33,8 @@ def jit(function: Function, **options: Any) -> Function:
 
 
 def jit_sums(function: Function) -> Function:
-    """As `jit`, for floating-point sums whose order is free."""
-    return jit(function, fastmath=_REORDER)
+    """As `jit_bare`, for floating-point sums whose order is free."""
+    return jit(function, _nrt=False, fastmath=_REORDER)
 
 
 def jit_bare(function: Function) -> Function:

@@ -59,6 +59,7 @@ def _dispatch(arguments: Sequence[str]) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # PyTorch's idle threads would spin on our kernels' cores
     log = logging.getLogger("nnue")
     log.handlers, log.propagate = [_Printer()], False
     log.setLevel(logging.INFO)

@@ -6,15 +6,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nnue.jit import jit
-from nnue.kernels.cpu.launch import flat, launch
-from nnue.kernels.shapes import ABSENT, RowSums
+from nnue.jit import jit, jit_bare
+from nnue.kernels.cpu.launch import empty, launch, threads_for
+from nnue.kernels.cpu.rows import BLOCK_BYTES, add_rows
+from nnue.kernels.shapes import ABSENT, Buckets, RowSums
+
+_STRIP = BLOCK_BYTES // 4  # columns in one pass over the entries, so that their part of the gradient stays in the cache
+_SORTING_WORK = 8  # for each slot
 
 
 class Entries(NamedTuple):
-    run_starts: np.ndarray  # [present rows + 2]; the last run is the bias's, with every sample
+    run_starts: np.ndarray  # [rows + 2]; the last run is the bias's, with every sample
     run_samples: np.ndarray
-    run_values: np.ndarray
+    run_values: np.ndarray | None
     location: np.ndarray
 
 
@@ -22,76 +26,112 @@ def gradient_type(device: torch.device) -> torch.dtype:
     return torch.float32
 
 
-@jit
-def _sort_entries(indices: np.ndarray, values: np.ndarray | None, rows: int, packed: bool) -> Entries:
-    samples, slots = indices.shape
-    cursors = np.zeros(rows + 1, np.int64)
-    for sample in range(samples):
-        for row in indices[sample]:
-            if row >= 0:
-                cursors[row] += 1
-            elif packed:
-                break
-    cursors[rows] = samples
-    location, run_starts, runs = np.empty(rows + 1, np.int32), np.zeros(rows + 2, np.int64), 0
-    for row in range(rows + 1):
-        location[row] = runs if cursors[row] else ABSENT
-        if cursors[row]:
-            run_starts[runs + 1] = run_starts[runs] + cursors[row]
-            cursors[row] = run_starts[runs]
-            runs += 1
-    run_samples, run_values = np.empty(run_starts[runs], np.int32), np.empty(run_starts[runs], np.float32)
-    for sample in range(samples):
-        run_samples[cursors[rows] + sample], run_values[cursors[rows] + sample] = sample, 1
-        for slot in range(slots):
-            row = indices[sample, slot]
-            if row >= 0:
-                run_samples[cursors[row]] = sample
-                run_values[cursors[row]] = 1 if values is None else values[sample, slot]
-                cursors[row] += 1
-            elif packed:
-                break
-    return Entries(run_starts[: runs + 1], run_samples, run_values, location)
+@jit_bare
+def _deal(
+    start: int,
+    stop: int,
+    indices: np.ndarray,
+    values: np.ndarray | None,
+    packed: bool,
+    cursors: np.ndarray,
+    run_samples: np.ndarray,
+    run_values: np.ndarray | None,
+) -> None:
+    """Each part of the samples moves its own `cursors` past its entries. It writes them too, if there is room."""
+    samples, parts, bias, writes = len(indices), len(cursors), cursors.shape[1] - 1, len(run_samples) > 0
+    for part in range(start, stop):
+        places = cursors[part]
+        for sample in range(samples * part // parts, samples * (part + 1) // parts):
+            for slot in range(-1, indices.shape[1]):
+                row = bias if slot < 0 else indices[sample, slot]
+                if row >= 0:
+                    place = places[row]
+                    places[row] = place + 1
+                    if writes:
+                        run_samples[place] = sample
+                        if values is not None and run_values is not None:
+                            run_values[place] = 1 if slot < 0 else values[sample, slot]
+                elif packed:
+                    break
 
 
 @jit
-def _sum_by_row(start: int, stop: int, entries: Entries, gradient: np.ndarray, stride: int, sums: np.ndarray) -> None:
-    """Takes the runs that start among the entries `start:stop`, so that threads get equal work."""
-    starts, samples, values = entries.run_starts, entries.run_samples, entries.run_values
-    for run in range(np.searchsorted(starts, start), np.searchsorted(starts, stop)):
-        total, entry, end = sums[run], starts[run], starts[run + 1]
-        total[:] = 0
-        while entry + 4 <= end:  # four at a time, so that their cache misses overlap
-            a, b = gradient[samples[entry] * stride :], gradient[samples[entry + 1] * stride :]
-            c, d = gradient[samples[entry + 2] * stride :], gradient[samples[entry + 3] * stride :]
-            of_a, of_b, of_c, of_d = values[entry], values[entry + 1], values[entry + 2], values[entry + 3]
-            for column in range(len(total)):
-                total[column] += (of_a * a[column] + of_b * b[column]) + (of_c * c[column] + of_d * d[column])
-            entry += 4
-        for last in range(entry, end):
-            value, row = values[last], gradient[samples[last] * stride :]
-            for column in range(len(total)):
-                total[column] += value * row[column]
+def _lay_out(cursors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Turn the counts of each part and row into the places where they start. Gives `run_starts` and `location`."""
+    parts, rows = cursors.shape
+    run_starts, location, runs, place = np.zeros(rows + 1, np.int64), np.empty(rows, np.int32), 0, 0
+    for row in range(rows):
+        for part in range(parts):
+            cursors[part, row], place = place, place + cursors[part, row]
+        run_starts[row + 1], present = place, place > run_starts[row]
+        location[row] = runs if present else ABSENT
+        runs += present
+    return run_starts, location
+
+
+@jit_bare
+def _sum_by_row(
+    start: int,
+    stop: int,
+    starts: np.ndarray,
+    samples: np.ndarray,
+    values: np.ndarray | None,
+    places: np.ndarray,
+    gradient: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Counts `start:stop` in entries, strip after strip, so that threads get equal work."""
+    strips, count = max(sums.shape[1] // _STRIP, 1), len(samples)
+    for strip in range(start // count, (stop - 1) // count + 1):
+        first, last = strip * _STRIP, sums.shape[1] if strip == strips - 1 else (strip + 1) * _STRIP
+        for row in range(len(places)):
+            begin, end = starts[row], starts[row + 1]
+            if begin < end and start <= strip * count + begin < stop:
+                total = sums[places[row], first:last]
+                if values is None:
+                    add_rows(total, None, gradient[:, first:], samples[begin:end], None)
+                else:
+                    add_rows(total, None, gradient[:, first:], samples[begin:end], values[begin:end])
 
 
 def sort_entries(
     indices: Tensor, values: Tensor | None, rows: int, dtype: torch.dtype, packed: bool = False, lazy: bool = False
 ) -> Entries:
     """All that `sum_by_row` needs to know of a batch. See `sum_rows` for `packed`."""
-    return _sort_entries(indices.numpy(), None if values is None else values.detach().numpy(), rows, packed)
+    work = _SORTING_WORK * indices.numel()
+    cursors = np.zeros((threads_for(work), rows + 1), np.int64)
+
+    def deal(count: int) -> tuple[np.ndarray, np.ndarray | None]:
+        runs = np.empty(count, np.int32), None if values is None else np.empty(count, np.float32)
+        launch(_deal, len(cursors), work, indices, values, packed, cursors, *runs)
+        return runs
+
+    deal(0)
+    run_starts, location = _lay_out(cursors)
+    return Entries(run_starts, *deal(run_starts[-1]), location)
+
+
+def group_by_bucket(bucket: Tensor, buckets: int) -> Buckets:
+    starts, order, _, _ = sort_entries(bucket.int()[:, None], None, buckets, torch.float32)
+    return Buckets(bucket, torch.from_numpy(order[: len(bucket)]).long(), torch.from_numpy(starts[:-1]).int())
+
+
+def _write_sums(entries: Entries, places: np.ndarray, gradient: Tensor, sums: Tensor) -> None:
+    count, width = len(entries.run_samples), gradient.shape[1]
+    gradient = gradient if gradient.stride(1) == 1 else gradient.contiguous()
+    if count:
+        launch(_sum_by_row, count * max(width // _STRIP, 1), count * width, *entries[:3], places, gradient, sums)
 
 
 def sum_by_row(entries: Entries, gradient: Tensor) -> RowSums:
     """For each row, the sum of the [samples, width] `gradient` over its entries, times their values."""
-    # From NumPy, which asks for huge pages: faulting in small ones takes as long as the sums do.
-    sums = torch.from_numpy(np.empty((len(entries.run_starts), gradient.shape[1]), np.float32))
-    count = len(entries.run_samples)
-    launch(_sum_by_row, count, count * gradient.shape[1], entries, flat(gradient), gradient.stride(0), sums)
+    sums = empty(entries.location[-1] + 2, gradient.shape[1], torch.float32)
+    _write_sums(entries, entries.location, gradient, sums)
     return RowSums(sums, torch.from_numpy(entries.location))
 
 
 def table_gradient(indices: Tensor, values: Tensor | None, rows: int, gradient: Tensor, deterministic: bool) -> Tensor:
     """[rows, width], from the [samples, width] gradient of `sum_rows`."""
-    sums = sum_by_row(sort_entries(indices, values, rows, gradient.dtype), gradient)
-    sums.sums[ABSENT] = 0
-    return torch.from_numpy(sums.sums.numpy().take(sums.location[:rows].numpy(), axis=0))  # into huge pages too
+    sums = torch.from_numpy(np.zeros((rows, gradient.shape[1]), np.float32))  # the system clears the pages in use
+    _write_sums(sort_entries(indices, values, rows, gradient.dtype), np.arange(rows, dtype=np.int32), gradient, sums)
+    return sums

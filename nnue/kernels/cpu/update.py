@@ -9,8 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nnue.jit import inline, jit, jit_sums
-from nnue.kernels.cpu.launch import flat, launch
+from nnue.jit import inline, jit_bare, jit_sums
+from nnue.kernels.cpu.launch import Scratch, flat, launch
+from nnue.kernels.cpu.rows import add_rows
 from nnue.kernels.shapes import (
     ABSENT,
     NEAREST,
@@ -30,27 +31,11 @@ _NEGLIGIBLE = np.float32(1e-30)  # an absent row's moments are zeroed here, as d
 class _Gradient(NamedTuple):
     members: np.ndarray
     group_starts: np.ndarray
-    sums: np.ndarray  # flat
+    places: np.ndarray  # each member's row of `sums`, or `ABSENT`
+    sums: np.ndarray
+    flat: np.ndarray  # the same memory, for loops to vectorize over
     stride: int
-    location: np.ndarray
     zeros: np.ndarray  # one row
-
-
-@inline
-def _gradient_of(gradient: _Gradient, row: int) -> np.ndarray:
-    place = gradient.location[row]
-    return gradient.zeros if place == ABSENT else gradient.sums[place * gradient.stride :]
-
-
-@inline
-def _sum_members(total: np.ndarray, gradient: _Gradient, rows: np.ndarray) -> None:
-    """A shared row's gradient is the sum of its members'."""
-    total[:] = 0
-    for row in rows:
-        if gradient.location[row] != ABSENT:
-            values = _gradient_of(gradient, row)
-            for column in range(len(total)):
-                total[column] += values[column]
 
 
 @inline
@@ -127,7 +112,7 @@ def _store(stored: np.ndarray, weights: np.ndarray, offset: np.ndarray, scale: n
             stored[column] = np.trunc(scaled) if rounding == TOWARD_ZERO else scaled
 
 
-@jit
+@jit_bare
 def _update(
     start: int,
     stop: int,
@@ -143,24 +128,21 @@ def _update(
     lazy: bool,
     constants: np.ndarray,
     integers: np.ndarray,
+    scratch: np.ndarray,
 ) -> None:
-    zeros, scale = gradient.zeros, constants[0]
-    total, shared_fast, own_fast = np.empty_like(zeros), np.empty_like(zeros), np.empty_like(zeros)
+    zeros, scale, stride = gradient.zeros, constants[0], gradient.stride
+    total, shared_fast, own_fast = scratch[0], scratch[1], scratch[2]
     for group in range(start, stop):
-        rows, offset, fast_offset = (
-            gradient.members[gradient.group_starts[group] : gradient.group_starts[group + 1]],
-            zeros,
-            zeros,
-        )
+        first, last, offset, fast_offset = gradient.group_starts[group], gradient.group_starts[group + 1], zeros, zeros
         if group < len(shared):
-            _sum_members(total, gradient, rows)
+            add_rows(total, None, gradient.sums, gradient.places[first:last], None)  # its members' gradients
             offset, fast_offset = shared[group], shared_fast
             _move(kind, offset, shared_state, group, shared_decay, total, zeros, constants, shared_fast)
-        for member in rows:
-            row = np.int64(member)
+        for member in range(first, last):
+            row, place = np.int64(gradient.members[member]), gradient.places[member]
             weights, rounded = own[row], integers[row]
-            if not lazy or gradient.location[row] != ABSENT:
-                slopes = _gradient_of(gradient, row)
+            if not lazy or place != ABSENT:
+                slopes = zeros if place == ABSENT else gradient.flat[place * stride :]
                 _move(kind, weights, own_state, row, own_decay, slopes, fast_offset, constants, own_fast)
             elif group < len(shared):
                 _clip(weights, weights, fast_offset, constants[1], constants[2])
@@ -170,13 +152,18 @@ def _update(
 
 
 @jit_sums
-def _squares(start: int, stop: int, gradient: _Gradient, shared_rows: int, squares: np.ndarray) -> None:
-    total = np.empty_like(gradient.zeros)
+def _squares(
+    start: int, stop: int, gradient: _Gradient, shared_rows: int, squares: np.ndarray, scratch: np.ndarray
+) -> None:
+    total = scratch[0]
     for group in range(start, stop):
-        rows, found = gradient.members[gradient.group_starts[group] : gradient.group_starts[group + 1]], _ZERO
-        _sum_members(total, gradient, rows[: len(rows) * (group < shared_rows)])
-        for values in [total, *[_gradient_of(gradient, row) for row in rows]]:
-            for column in range(len(total)):
+        places, found = gradient.places[gradient.group_starts[group] : gradient.group_starts[group + 1]], _ZERO
+        add_rows(total, None, gradient.sums, places[: len(places) * (group < shared_rows)], None)
+        for column in range(len(total)):
+            found += total[column] * total[column]
+        for place in places:
+            values = gradient.flat[place * gradient.stride :]
+            for column in range(len(total) * (place != ABSENT)):
                 found += values[column] * values[column]
         squares[group] = found
 
@@ -185,7 +172,10 @@ def _as_arrays(tensor: Trained, gradient: RowSums | Tensor) -> _Gradient:
     rows, width = tensor.own.weight.shape
     sums, location = gradient if isinstance(gradient, RowSums) else (gradient, torch.arange(rows, dtype=torch.int32))
     members, starts = (each.numpy() for each in tensor.groups)
-    return _Gradient(members, starts, flat(sums).numpy(), sums.stride(0), location.numpy(), np.zeros(width, np.float32))
+    memory = flat(sums).numpy()
+    return _Gradient(
+        members, starts, location.numpy()[members], sums.numpy(), memory, sums.stride(0), np.zeros(width, np.float32)
+    )
 
 
 def update(
@@ -203,6 +193,7 @@ def update(
         lazy,
         constants,
         integers.view(own.shape),
+        Scratch(3, own.shape[1]),
     )
     launch(_update, len(tensor.groups.starts) - 1, own.numel(), *arguments)
 
@@ -217,5 +208,6 @@ def gradient_squares(tensor: Trained, gradient: RowSums | Tensor) -> Tensor:
         _as_arrays(tensor, gradient),
         len(tensor.shared.weight),
         squares,
+        Scratch(1, tensor.own.weight.shape[1]),
     )
     return squares * tensor.scale**2

@@ -2,6 +2,7 @@
 
 from nnue.kernels.cuda.first_layer import first_layer_backward, first_layer_forward
 from nnue.kernels.cuda.group_by_bucket import group_by_bucket
+from nnue.kernels.cuda.launch import empty
 from nnue.kernels.cuda.sum_by_row import gradient_type, sort_entries, sum_by_row
 from nnue.kernels.cuda.sum_rows import accumulate, sum_rows
 from nnue.kernels.cuda.table_gradient import table_gradient
@@ -9,6 +10,7 @@ from nnue.kernels.cuda.update import gradient_squares, update
 
 __all__ = [
     "accumulate",
+    "empty",
     "first_layer_backward",
     "first_layer_forward",
     "gradient_squares",

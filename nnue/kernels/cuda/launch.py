@@ -104,3 +104,7 @@ def kernel(path: Path, name: str, generated: str = "", **constants: int | str) -
     """A kernel of a file, specialised by macros and by the text of its `generated.cuh`."""
     macros = (f"-D{key}={int(value) if isinstance(value, bool) else value}" for key, value in constants.items())
     return Kernel(read_source(path, generated), name, ("-std=c++17", *macros))
+
+
+def empty(rows: int, width: int, dtype: torch.dtype, device: torch.device) -> Tensor:
+    return torch.empty(rows, width, dtype=dtype, device=device)

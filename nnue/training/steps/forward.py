@@ -13,7 +13,7 @@ from nnue.model.columns import Columns
 from nnue.model.description import ACCUMULATOR_BIAS
 from nnue.training.loss import Loss
 from nnue.training.steps.streams import SideStream
-from nnue.training.steps.upper_layers import AutogradUpperLayers, FusedUpperLayers, UpperResult
+from nnue.training.steps.upper_layers import AutogradUpperLayers, CpuUpperLayers, FusedUpperLayers, UpperResult
 
 _ROW_ALIGNMENT = 64  # elements: a sample's gradient starts on a cache line
 _PRODUCTS = {"none": NO_PRODUCT, "square": SQUARE, "pairs": PAIRS}
@@ -45,8 +45,8 @@ class Forward:
         self.side_stream = SideStream(expand.device)
         self._table = self._join(description.weight_names, torch.int16)
         self._psqt_table = self._join(description.psqt_names, torch.int32) if description.psqt_names else None
-        fusable = expand.use_cuda and not FusedUpperLayers.objection(description, loss)
-        self.upper_layers = (FusedUpperLayers if fusable else AutogradUpperLayers)(description, loss, self.integers)
+        on_the_card = AutogradUpperLayers if FusedUpperLayers.objection(description, loss) else FusedUpperLayers
+        self.upper_layers = (on_the_card if expand.use_cuda else CpuUpperLayers)(description, loss, self.integers)
 
     def __call__(self, features: Features, targets: Tensor, buckets: Buckets | None = None) -> Forwarded:
         kernels, indices, psqt_table = self.kernels, features.indices.flatten(0, 1), self._psqt_table
@@ -62,7 +62,7 @@ class Forward:
 
         # The PSQT's gradient rides along as extra columns, so that one backward pass serves both tables.
         columns = self.psqt_start + (0 if psqt_table is None else round_up(psqt_table.shape[1], 8))
-        padded = clamped.new_empty(len(indices), round_up(columns, _ROW_ALIGNMENT), dtype=self.gradient_type)
+        padded = kernels.empty(len(indices), round_up(columns, _ROW_ALIGNMENT), self.gradient_type, clamped.device)
         upper = self.upper_layers(products, psqt_sums, targets, buckets, padded[:, self.psqt_start : columns])
         return Forwarded(clamped, first_weight, upper, padded[:, :columns])
 

@@ -3,15 +3,17 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from nnue.kernels.cuda.upper_layers import upper_layers
 from nnue.kernels.shapes import Buckets
+from nnue.model.cpu_head import CpuHead
 from nnue.model.cuda_head import LOSS, cuda_head, fits_one_kernel
 from nnue.model.description import Description
 from nnue.model.network import Arithmetic, RawOutputs
-from nnue.model.operations import Operation
+from nnue.model.operations import Operation, divide_toward_zero
 from nnue.training.loss import Loss
 
 
@@ -49,8 +51,44 @@ class FusedUpperLayers:
         return UpperResult(RawOutputs(*outputs.T), product_gradient, finish)
 
 
+class CpuUpperLayers:
+    """Numba's kernels for the head, and PyTorch for the loss."""
+
+    def __init__(self, description: Description, loss: Loss, integers: Mapping[str, Tensor]) -> None:
+        self.description = description
+        self.loss = loss
+        self.integers = {name: integers[name].numpy() for name in description.upper_names}
+
+    @torch.enable_grad()
+    def __call__(
+        self, products: Tensor, psqt_sums: Tensor | None, targets: Tensor, buckets: Buckets, psqt_gradient: Tensor
+    ) -> UpperResult:
+        description, order, bucket = self.description, buckets.order.numpy(), buckets.of_position.numpy()
+        positions, place = np.arange(len(order)), np.empty_like(order)
+        place[order] = positions
+        head = CpuHead(description, self.integers, products.numpy().take(order, axis=0), buckets.starts.numpy())
+        ends = [description.head, *(description.outcome.inputs if description.outcome else [])]
+        leaves = [torch.from_numpy(head.values[node][place, 0]).double().requires_grad_() for node in ends]
+        psqt = torch.zeros_like(leaves[0])
+        if psqt_sums is not None:
+            ours, theirs = psqt_sums.numpy().reshape(2, len(order), -1)[:, positions, bucket]
+            psqt = torch.from_numpy(divide_toward_zero(ours - theirs, 2)).double()
+        loss = self.loss(RawOutputs(psqt, leaves[0], torch.stack(leaves[1:], 1) if leaves[1:] else None), targets)
+
+        slopes = [each.float().numpy() for each in torch.autograd.grad(loss, leaves, materialize_grads=True)]
+        if psqt_sums is not None:
+            psqt_gradient.zero_().unflatten(0, (2, -1)).numpy()[:, positions, bucket] = slopes[0] / 2, slopes[0] / -2
+        seeds: dict[Operation, np.ndarray] = {}
+        for node, slope in zip(ends, slopes, strict=True):
+            seeds[node] = slope[order, None] + seeds.get(node, 0)
+        to_products, found = head.backward(seeds)
+        finished = loss.detach(), {name: torch.from_numpy(each) for name, each in found.items()}
+        outputs = RawOutputs(psqt, leaves[0].detach())
+        return UpperResult(outputs, torch.from_numpy(to_products.take(place, axis=0)), lambda: finished)
+
+
 class AutogradUpperLayers:
-    """The reference's own code. On a CPU it costs little; on a GPU it serves large heads and users' losses."""
+    """The reference's own code, for large heads and users' losses on a GPU."""
 
     def __init__(self, description: Description, loss: Loss, integers: Mapping[str, Tensor]) -> None:
         self.description = description

@@ -1,0 +1,83 @@
+"""The inner loop of the CPU kernels: a weighted sum of a matrix's rows, held in vector registers.
+
+LLVM's own vectorizer would store the sums after every row. The vectors here have no particular instruction set.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+BLOCK_BYTES = 256  # of sums at a time: eight of AVX2's sixteen registers
+
+_CONTRACT = ("contract",)
+
+
+def _repeated(builder: Any, value: Any, lanes: int) -> Any:
+    single = builder.insert_element(ir.Constant(ir.VectorType(value.type, 1), None), value, cgutils.int32_t(0))
+    return builder.shuffle_vector(single, single, ir.Constant(ir.VectorType(cgutils.int32_t, lanes), None))
+
+
+def _emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    total, start, matrix, rows, factors = (
+        None if kind == types.none else context.make_array(kind)(context, builder, value)
+        for kind, value in zip(signature.args, values, strict=True)
+    )
+    assert total and matrix
+    dtype, number = signature.args[0].dtype, cgutils.intp_t
+    element, width = context.get_data_type(dtype), builder.extract_value(total.shape, 0)
+    count = builder.extract_value((rows or factors or matrix).shape, 0)
+
+    def at(array: Any, index: Any) -> Any:
+        return cgutils.pointer_add(builder, array.data, builder.mul(index, builder.extract_value(array.strides, 0)))
+
+    def add_block(lanes: int, columns: list[Any]) -> None:
+        """Two vectors at once. They may overlap, which lets them cover any width."""
+        vector = ir.VectorType(element, lanes)
+
+        def places(row: Any) -> list[Any]:
+            return [builder.bitcast(builder.gep(row, [column]), vector.as_pointer()) for column in columns]
+
+        firsts = [builder.load(place, align=1) for place in places(start.data)] if start else [vector(None)] * 2
+        sums = [cgutils.alloca_once_value(builder, first) for first in firsts]
+        with cgutils.for_range(builder, count) as loop:
+            row = builder.sext(builder.load(at(rows, loop.index)), number) if rows else loop.index
+            with builder.if_then(builder.icmp_signed(">=", row, number(0)), likely=True):
+                if factors:
+                    factor = builder.load(at(factors, loop.index))
+                    factor = _repeated(builder, context.cast(builder, factor, signature.args[4].dtype, dtype), lanes)
+                for kept, place in zip(sums, places(at(matrix, row)), strict=True):
+                    term, so_far = builder.load(place, align=1), builder.load(kept)
+                    if isinstance(dtype, types.Float):
+                        term = builder.fmul(term, factor, flags=_CONTRACT) if factors else term
+                        builder.store(builder.fadd(so_far, term, flags=_CONTRACT), kept)
+                    else:
+                        builder.store(builder.add(so_far, builder.mul(term, factor) if factors else term), kept)
+        for kept, place in zip(sums, places(total.data), strict=True):
+            builder.store(builder.load(kept), place, align=1)
+
+    most = BLOCK_BYTES * 8 // dtype.bitwidth
+    with cgutils.for_range_slice(builder, number(0), width, number(most)) as (column, _):
+        left, done = builder.sub(width, column), builder.append_basic_block()
+        left = builder.select(builder.icmp_signed("<", left, number(most)), left, number(most))
+        for lanes in (most >> shift for shift in range(1, most.bit_length())):
+            with builder.if_then(builder.icmp_signed(">", left, number(lanes if lanes > 1 else 0))):
+                add_block(lanes, [column, builder.add(column, builder.sub(left, number(lanes)))])
+                builder.branch(done)
+        builder.branch(done)
+        builder.position_at_end(done)
+    return context.get_dummy_value()
+
+
+@intrinsic
+def add_rows(context: Any, total: Any, start: Any, matrix: Any, rows: Any, factors: Any) -> Any:
+    """`total[:] = start + sum(factors[k] * matrix[rows[k], :len(total)])`, in the order of k.
+
+    A negative row is skipped. `start`, `rows` and `factors` may each be None, for zeros, 0, 1, ... and ones. `total`,
+    `start` and the matrix have one type, and their columns are adjacent in memory.
+    """
+    if all(each == types.none or each.dtype == total.dtype for each in (start, matrix)):
+        return types.none(total, start, matrix, rows, factors), _emit
+    return None
