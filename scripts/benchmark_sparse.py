@@ -6,6 +6,8 @@ python scripts/benchmark_sparse.py games.binpack
 import argparse
 import time
 from collections.abc import Callable
+from math import ceil
+from statistics import median
 
 import torch
 from torch import Tensor
@@ -15,19 +17,23 @@ import nnue
 HALF_KA, THREATS = "halfka_v2_hm", "threats19+pawn_pairs+halfka_v2_hm"
 CASES = [(HALF_KA, 16384, 1024), (HALF_KA, 16384, 3072), (THREATS, 16384, 1024), (HALF_KA, 16384, 100)]
 CASES += [(HALF_KA, 2048, 256), (HALF_KA, 256, 256), (HALF_KA, 16, 256)]
+_SECONDS_BY_ROUND = 0.05
 
 
 def milliseconds(layer: Callable[..., Tensor], *inputs: Tensor | None) -> float:
-    """From the host, launches included."""
-    upstream, calls, started = torch.randn_like(layer(*inputs)), -2, 0.0
-    while calls < 3 or time.perf_counter() - started < 0.3:
-        torch.autograd.grad(layer(*inputs), list(layer.parameters()), upstream)  # type: ignore[attr-defined]
-        calls += 1
-        if calls == 0:
-            upstream.sum().item()
-            started = time.perf_counter()
-    upstream.sum().item()
-    return 1000 * (time.perf_counter() - started) / calls
+    """From the host, launches included: the median of five rounds."""
+    upstream, parameters = torch.randn_like(layer(*inputs)), list(layer.parameters())  # type: ignore[attr-defined]
+
+    def one_round(calls: int) -> float:
+        started = time.perf_counter()
+        for _ in range(calls):
+            torch.autograd.grad(layer(*inputs), parameters, upstream)
+        upstream[0, 0].item()
+        return (time.perf_counter() - started) / calls
+
+    one_round(1)
+    calls = ceil(_SECONDS_BY_ROUND / one_round(2))
+    return 1000 * median(one_round(calls) for _ in range(5))
 
 
 def main() -> None:

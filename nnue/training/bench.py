@@ -3,7 +3,7 @@
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -82,7 +82,9 @@ def _copying_speed(device: torch.device, seconds: float) -> float:
     return 2 * _COPIED_BYTES / _seconds_by_call(partial(target.copy_, source), device, seconds)
 
 
-def _time_parts(step: FusedStep, boards: Tensor, settings: Tensor, seconds: float) -> dict[str, float]:
+def _time_parts(
+    step: FusedStep, names: Container[str], boards: Tensor, settings: Tensor, seconds: float
+) -> dict[str, float]:
     """Take some steps, noting each part's arguments, then time the parts one by one."""
     calls: defaultdict[str, list[Callable[[], object]]] = defaultdict(list)
 
@@ -103,7 +105,7 @@ def _time_parts(step: FusedStep, boards: Tensor, settings: Tensor, seconds: floa
         for call in calls[name]:
             call()
 
-    parts: dict[str, Callable[[], object]] = {name: partial(run_all, name) for name in calls}
+    parts: dict[str, Callable[[], object]] = {name: partial(run_all, name) for name in calls if name in names}
     if not step.loss.users:
         parts = {name: _without_launch_costs(work, boards.device) for name, work in parts.items()}
     return {name: 1000 * _seconds_by_call(work, boards.device, seconds) / len(boards) for name, work in parts.items()}
@@ -133,7 +135,7 @@ class _StepTimer(RunCallback):
             speed = _copying_speed(device, self.seconds)
             self.floors = {name: 1000 * size / speed for name, size in least_bytes(module.step, boards[0]).items()}
             timed = min(max(_TIMED_POSITIONS // size, 1), 8)
-            self.milliseconds = _time_parts(module.step, boards[:timed], settings[:timed], self.seconds)
+            self.milliseconds = _time_parts(module.step, self.floors, boards[:timed], settings[:timed], self.seconds)
 
 
 def _loader_speed(data: NnueData, size: int, seconds: float) -> float:
@@ -166,7 +168,7 @@ def benchmark(config: Config, stream: Stream, seconds: float) -> Benchmark:
         loader_alone=_loader_speed(module.data, 1 << 20, seconds / 5),
         step_alone=timer.speed,
         milliseconds=timer.milliseconds,
-        floor_milliseconds={name: timer.floors[name] for name in timer.milliseconds if name in timer.floors},
+        floor_milliseconds={name: timer.floors[name] for name in timer.milliseconds},
         gpu_memory_bytes=timer.gpu_memory_bytes,
         sent_bytes=timer.sent_bytes,
     )
