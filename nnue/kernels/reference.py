@@ -1,12 +1,10 @@
 """Plain PyTorch forms of the kernels: for any device, and what the fast ones are tested against."""
 
-from functools import partial
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from nnue.kernels.shapes import RANGER_LITE, SCHEDULE_FREE, SGD, Buckets, Part, Plan, Rule, StepSettings, Trained
+from nnue.kernels.shapes import RANGER_LITE, SCHEDULE_FREE, SGD, Buckets, Part, Rule, StepSettings, Trained
 
 
 def sum_rows(table: Tensor, indices: Tensor, values: Tensor | None, bias: Tensor | None) -> Tensor:
@@ -17,17 +15,13 @@ def sum_rows(table: Tensor, indices: Tensor, values: Tensor | None, bias: Tensor
     return sums if bias is None else sums + bias
 
 
-def _table_gradient(indices: Tensor, values: Tensor | None, rows: int, gradient: Tensor) -> Tensor:
-    """Narrow types are added up in float32."""
+def table_gradient(indices: Tensor, values: Tensor | None, rows: int, gradient: Tensor, deterministic: bool) -> Tensor:
+    """That of `sum_rows`. Narrow types are added up in float32."""
     sums = gradient.new_zeros(rows + 1, gradient.shape[1], dtype=torch.promote_types(gradient.dtype, torch.float32))
     for slot, column in enumerate(indices.T):
         added = gradient.to(sums.dtype) if values is None else gradient.to(sums.dtype) * values[:, slot, None]
         sums.index_put_((column,), added, accumulate=True)  # padding goes to the last row
     return sums[:rows].to(gradient.dtype)
-
-
-def plan_gradient(indices: Tensor, values: Tensor | None, rows: int, width: int, deterministic: bool) -> Plan:
-    return partial(_table_gradient, indices, values, rows)
 
 
 def group_by_bucket(bucket: Tensor, buckets: int) -> Buckets:

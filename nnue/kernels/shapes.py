@@ -3,7 +3,6 @@
 A *sample* is one list of row indices: for a net, a position seen from one side. An *entry* is one index of a sample.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,9 +12,6 @@ from torch import Tensor
 
 ABSENT = -1
 _GROUP_ROWS = 32
-
-Plan = Callable[[Tensor], Tensor]
-"""For one batch: from the contiguous [samples, width] gradient of `sum_rows` to the table's, [rows, width]."""
 
 
 class RowSums(NamedTuple):

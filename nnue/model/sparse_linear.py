@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
 from nnue.kernels.choice import Need, choose_kernels
-from nnue.kernels.shapes import Plan
 
 _MOST_ENTRIES = 2**31 - 1024
 _WHOLE_NUMBERS = (torch.int8, torch.int16, torch.int32, torch.int64, torch.uint8)
@@ -19,20 +18,16 @@ def _flat(tensor: Tensor) -> Tensor:
     return tensor.reshape(tensor.shape[:-1].numel(), tensor.shape[-1]).contiguous()
 
 
-def _sum_and_plan(
-    table: Tensor, indices: Tensor, values: Tensor | None, bias: Tensor | None, plans: bool, deterministic: bool
-) -> tuple[Tensor, Plan | None]:
-    """The indices' range is looked at last, so that a GPU has the sums and the sort to do while the host waits."""
+def _forward(table: Tensor, indices: Tensor, values: Tensor | None, bias: Tensor | None) -> Tensor:
+    """The indices' range is looked at last, so that a GPU has work while the host waits for it."""
     rows, width = table.shape
     if not indices.numel():
-        return table.new_zeros(*indices.shape[:-1], width) + (0 if bias is None else bias), None
+        return table.new_zeros(*indices.shape[:-1], width) + (0 if bias is None else bias)
     bounds = torch.stack(indices.aminmax()).to("cpu", non_blocking=indices.is_cuda)
     known = torch.cuda.current_stream(indices.device).record_event() if indices.is_cuda else None
     safe, kernels = _flat(indices).int().clamp(-1, rows - 1), choose_kernels(Need(table.device, table.dtype))
-    values = None if values is None else _flat(values)
     with nullcontext() if kernels.is_tuned else torch.autocast(table.device.type, enabled=False):
-        sums = kernels.module.sum_rows(table, safe, values, bias)
-    plan = kernels.module.plan_gradient(safe, values, rows, width, deterministic) if plans else None
+        sums = kernels.module.sum_rows(table, safe, None if values is None else _flat(values), bias)
     if known:
         known.synchronize()
     for index in bounds.tolist():
@@ -41,11 +36,7 @@ def _sum_and_plan(
                 f"index {index} at {(indices == index).nonzero()[0].tolist()} is out of range: "
                 f"the layer has features 0 to {rows - 1}, and -1 is padding"
             )
-    return sums.view(*indices.shape[:-1], width).detach(), plan  # no view to autograd, so it may be changed in place
-
-
-def _forward(table: Tensor, indices: Tensor, values: Tensor | None, bias: Tensor | None) -> Tensor:
-    return _sum_and_plan(table, indices, values, bias, False, True)[0]
+    return sums.view(*indices.shape[:-1], width).detach()  # no view to autograd, so it may be changed in place
 
 
 def _to_table(indices: Tensor, values: Tensor | None, rows: int, upstream: Tensor, deterministic: bool) -> Tensor:
@@ -53,9 +44,7 @@ def _to_table(indices: Tensor, values: Tensor | None, rows: int, upstream: Tenso
         return upstream.new_zeros(rows, upstream.shape[-1])
     kernels = choose_kernels(Need(upstream.device, upstream.dtype)).module
     flat_values = None if values is None else _flat(values)
-    return kernels.plan_gradient(_flat(indices).int(), flat_values, rows, upstream.shape[-1], deterministic)(
-        _flat(upstream)
-    )
+    return kernels.table_gradient(_flat(indices).int(), flat_values, rows, _flat(upstream), deterministic)
 
 
 def _opaque(function: Callable[..., Tensor], shape_of: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -79,25 +68,19 @@ class _SumRows(torch.autograd.Function):
         bias: Tensor | None,
         by_frequency: bool,
         deterministic: bool,
-        plans: bool,
     ) -> Tensor:
         ctx.save_for_backward(table, indices, values)
-        ctx.by_frequency, ctx.deterministic, ctx.plan = by_frequency, deterministic, None
-        if not plans:
-            return _sums(table, indices, values, bias)
-        sums, ctx.plan = _sum_and_plan(table, indices, values, bias, True, deterministic)
-        return sums
+        ctx.by_frequency, ctx.deterministic = by_frequency, deterministic
+        return _sums(table, indices, values, bias)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         table, indices, values = ctx.saved_tensors
         wants_table, _, wants_values, wants_bias = ctx.needs_input_grad[:4]
-        to_table = None
-        if ctx.plan is not None:
-            to_table = ctx.plan(_flat(upstream))
-        elif wants_table:
-            to_table = _table_gradient(indices, values, table.shape[0], upstream, ctx.deterministic)
+        to_table = (
+            _table_gradient(indices, values, table.shape[0], upstream, ctx.deterministic) if wants_table else None
+        )
         if to_table is not None and ctx.by_frequency:
             places = indices.flatten().long() + 1
             counts = places.new_zeros(table.shape[0] + 1).index_add_(0, places, torch.ones_like(places))
@@ -106,8 +89,14 @@ class _SumRows(torch.autograd.Function):
         if wants_values:
             dots = [torch.linalg.vecdot(table[column.long()], upstream) for column in indices.unbind(-1)]
             to_values = torch.stack(dots, dim=-1).where(indices >= 0, 0) if dots else torch.zeros_like(values)
-        to_bias = upstream.reshape(-1, table.shape[1]).sum(0) if wants_bias else None
-        return to_table, None, to_values, to_bias, None, None, None
+        return (
+            to_table,
+            None,
+            to_values,
+            upstream.reshape(-1, table.shape[1]).sum(0) if wants_bias else None,
+            None,
+            None,
+        )
 
 
 def sum_rows(
@@ -120,8 +109,7 @@ def sum_rows(
 ) -> Tensor:
     """`nnue.kernels.reference.sum_rows` on the fastest kernels for the tensors."""
     bias = None if bias is None else bias.contiguous()
-    plans = table.requires_grad and torch.is_grad_enabled() and not torch.compiler.is_compiling()
-    return _SumRows.apply(table.contiguous(), indices, values, bias, by_frequency, deterministic, plans)
+    return _SumRows.apply(table.contiguous(), indices, values, bias, by_frequency, deterministic)
 
 
 class SparseLinear(nn.Module):

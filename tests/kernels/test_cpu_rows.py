@@ -32,8 +32,8 @@ def test_the_tables_gradient_has_the_same_bits_on_any_number_of_threads():
     before, found = torch.get_num_threads(), []
     for threads in (1, 3, 4):
         torch.set_num_threads(threads)
-        found.append(cpu.plan_gradient(indices, values, 501, 200, True)(gradient))
+        found.append(cpu.table_gradient(indices, values, 501, gradient, True))
     torch.set_num_threads(before)
     assert all(torch.equal(found[0], other) for other in found[1:])
-    expected = reference.plan_gradient(indices, values.double(), 501, 200, True)(gradient.double())
+    expected = reference.table_gradient(indices, values.double(), 501, gradient.double(), True)
     torch.testing.assert_close(found[0].double(), expected, atol=1e-3, rtol=0)

@@ -42,7 +42,7 @@ def launched_kernels(monkeypatch, records, gradient_type):
         cuda.sum_rows(torch.ones(5, width), indices, values, None)
         cuda.sum_by_row(cuda.sort_entries(indices, values, 5, torch.float32), torch.ones(2, width))
         for deterministic in (True, False):
-            cuda.plan_gradient(indices, values, 5, width, deterministic)(torch.ones(2, width))
+            cuda.table_gradient(indices, values, 5, torch.ones(2, width), deterministic)
     CardShelf(device).gather(torch.empty(1, 40), torch.empty(1, 40), 0, 0, 1)
     return launched
 

@@ -92,6 +92,6 @@ def test_table_gradient(backend, samples, slots, rows, width, has_values):
     indices, values, gradient = on(backend.device, indices, values, gradient)
     for kernels in (backend.kernels, reference):
         for deterministic in (False, True):
-            found = kernels.plan_gradient(indices, values, rows, width, deterministic)(gradient)
+            found = kernels.table_gradient(indices, values, rows, gradient, deterministic)
             assert_close(found.cpu(), expected, rtol=1e-4, atol=1e-3)
-    assert torch.equal(*(backend.kernels.plan_gradient(indices, values, rows, width, True)(gradient) for _ in range(2)))
+    assert torch.equal(*(backend.kernels.table_gradient(indices, values, rows, gradient, True) for _ in range(2)))

@@ -9,7 +9,7 @@ from torch import Tensor
 from nnue.jit import jit, jit_bare
 from nnue.kernels.cpu.launch import empty, launch, threads_for
 from nnue.kernels.cpu.rows import BLOCK_BYTES, add_rows
-from nnue.kernels.shapes import ABSENT, Buckets, Plan, RowSums
+from nnue.kernels.shapes import ABSENT, Buckets, RowSums
 
 _STRIP = BLOCK_BYTES // 4  # columns in one pass over the entries, so that their part of the gradient stays in the cache
 _SORTING_WORK = 8  # for each slot
@@ -130,12 +130,8 @@ def sum_by_row(entries: Entries, gradient: Tensor) -> RowSums:
     return RowSums(sums, torch.from_numpy(entries.location))
 
 
-def plan_gradient(indices: Tensor, values: Tensor | None, rows: int, width: int, deterministic: bool) -> Plan:
-    entries = sort_entries(indices, values, rows, torch.float32)
-
-    def table_gradient(gradient: Tensor) -> Tensor:
-        sums = torch.from_numpy(np.zeros((rows, width), np.float32))  # the system clears only the pages in use
-        _write_sums(entries, np.arange(rows, dtype=np.int32), gradient, sums)
-        return sums
-
-    return table_gradient
+def table_gradient(indices: Tensor, values: Tensor | None, rows: int, gradient: Tensor, deterministic: bool) -> Tensor:
+    """[rows, width], from the [samples, width] gradient of `sum_rows`."""
+    sums = torch.from_numpy(np.zeros((rows, gradient.shape[1]), np.float32))  # the system clears the pages in use
+    _write_sums(sort_entries(indices, values, rows, gradient.dtype), np.arange(rows, dtype=np.int32), gradient, sums)
+    return sums

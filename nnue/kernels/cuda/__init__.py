@@ -5,7 +5,7 @@ from nnue.kernels.cuda.group_by_bucket import group_by_bucket
 from nnue.kernels.cuda.launch import empty
 from nnue.kernels.cuda.sum_by_row import gradient_type, sort_entries, sum_by_row
 from nnue.kernels.cuda.sum_rows import accumulate, sum_rows
-from nnue.kernels.cuda.table_gradient import plan_gradient
+from nnue.kernels.cuda.table_gradient import table_gradient
 from nnue.kernels.cuda.update import gradient_squares, update
 
 __all__ = [
@@ -16,9 +16,9 @@ __all__ = [
     "gradient_squares",
     "gradient_type",
     "group_by_bucket",
-    "plan_gradient",
     "sort_entries",
     "sum_by_row",
     "sum_rows",
+    "table_gradient",
     "update",
 ]
