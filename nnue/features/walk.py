@@ -7,7 +7,7 @@ from nnue.board.position import Position, attacks, kings, men, occupied, pawns, 
 from nnue.board.record import unpack
 from nnue.features.feature_set import NO_ROW
 from nnue.features.inputs import Inputs, Tables
-from nnue.jit import inline, jit
+from nnue.jit import inline, jit, jit_bare
 from nnue.threads import split
 
 _FEWEST_BY_THREAD = 2048
@@ -79,7 +79,7 @@ def _add_pawn_pairs(
     return count
 
 
-@jit
+@jit_bare
 def _walk(start: int, stop: int, records: np.ndarray, tables: Tables, indices: np.ndarray, bucket: np.ndarray) -> None:
     for at in range(start, stop):
         position = unpack(records[at])

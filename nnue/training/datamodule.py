@@ -18,7 +18,7 @@ from nnue.threads import ahead
 from nnue.training.config import Config, RunConfig
 from nnue.training.ranks.alone import Ranks
 
-_POSITIONS_BY_CALL = {"cuda": 1 << 20, "cpu": 1 << 14}
+_POSITIONS_BY_CALL = {"cuda": 1 << 20, "cpu": 1 << 16}
 _MOST_STEPS_BY_CALL = {"cuda": 256, "cpu": 8}
 _SMALL_TABLE = 48_000_000  # weights
 _WINDOWS_SHARE = 0.08  # of the card's memory

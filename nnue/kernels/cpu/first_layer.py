@@ -8,10 +8,11 @@ from torch import Tensor
 
 from nnue.jit import inline, jit_bare, jit_sums
 from nnue.kernels.cpu.launch import Scratch, flat, launch
-from nnue.kernels.cpu.rows import add_rows
+from nnue.kernels.cpu.rows import add_rows, prefetch
 from nnue.kernels.shapes import NO_PRODUCT, PAIRS, SQUARE, Activation, Buckets, sum_type
 
 _TILE = 16  # positions whose inputs stay in the first cache while each output passes over them
+_AHEAD, _PREFETCHED = 4, 256  # positions and columns; the processor itself follows a longer row
 
 
 @inline
@@ -113,6 +114,9 @@ def _backward(
                 _activate(inputs[place - first], clamped[side * len(order) + order[place]], activation)
             for place in range(first, last):
                 sample = side * len(order) + order[place]
+                later = side * len(order) + order[min(place + _AHEAD, len(order) - 1)]
+                prefetch(gradient[later * stride : later * stride + min(clamped.shape[1], _PREFETCHED)])
+                prefetch(clamped[side * len(order) + order[min(place + _TILE, len(order) - 1)], :_PREFETCHED])
                 add_rows(below, None, weight[side, bucket], None, upstream[place])
                 _pass_back(gradient[sample * stride :], clamped[sample], below, penalty, activation)
             for output in range(weight.shape[2]):

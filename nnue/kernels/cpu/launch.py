@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from nnue.kernels.cpu.rows import CACHE_LINE
 from nnue.threads import split
 
 _WORK_BY_THREAD = 1 << 18  # elements; less than this doesn't repay waking a thread
-_CACHE_LINE = 64
 
 
 @cache
@@ -45,8 +45,8 @@ def launch(kernel: Callable[..., None], count: int, work: int, *arguments: objec
 def empty(rows: int, width: int, dtype: torch.dtype, device: torch.device | None = None) -> Tensor:
     """From NumPy, which asks for huge pages: faulting in small ones takes as long as filling them does."""
     size = rows * width * dtype.itemsize
-    memory = np.empty(size + _CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % _CACHE_LINE
+    memory = np.empty(size + CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE
     return torch.from_numpy(np.ndarray((rows, width), _as_numpy(dtype), memory, start))
 
 

@@ -10,6 +10,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+CACHE_LINE = 64
 BLOCK_BYTES = 256  # of sums at a time: eight of AVX2's sixteen registers
 
 _CONTRACT = ("contract",)
@@ -69,6 +70,25 @@ def _emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         builder.branch(done)
         builder.position_at_end(done)
     return context.get_dummy_value()
+
+
+@intrinsic
+def prefetch(context: Any, array: Any) -> Any:
+    """Start bringing a dense array into the cache, to be written."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        found, whole = context.make_array(signature.args[0])(context, builder, values[0]), cgutils.int32_t
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, whole, whole, whole])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        size = builder.mul(found.nitems, found.itemsize)
+        with cgutils.for_range_slice(builder, size.type(0), size, size.type(CACHE_LINE)) as (offset, _):
+            builder.call(
+                function,
+                [cgutils.pointer_add(builder, found.data, offset, cgutils.voidptr_t), whole(1), whole(2), whole(1)],
+            )
+        return context.get_dummy_value()
+
+    return types.none(array), emit
 
 
 @intrinsic

@@ -42,16 +42,18 @@ def _deal(
     for part in range(start, stop):
         places = cursors[part]
         for sample in range(samples * part // parts, samples * (part + 1) // parts):
-            for slot in range(-1, indices.shape[1]):
-                row = bias if slot < 0 else indices[sample, slot]
+            rows = indices[sample]
+            for slot in range(len(rows) + 1):
+                ended = slot == len(rows) or (packed and rows[slot] < 0)
+                row = bias if ended else rows[slot]
                 if row >= 0:
-                    place = places[row]
-                    places[row] = place + 1
+                    place = places[np.uint64(row)]
+                    places[np.uint64(row)] = place + 1
                     if writes:
-                        run_samples[place] = sample
+                        run_samples[np.uint64(place)] = sample
                         if values is not None and run_values is not None:
-                            run_values[place] = 1 if slot < 0 else values[sample, slot]
-                elif packed:
+                            run_values[np.uint64(place)] = 1 if ended else values[sample, slot]
+                if ended:
                     break
 
 
