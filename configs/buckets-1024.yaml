@@ -1,5 +1,5 @@
 # Step 5: hidden layers. (768 x 10 -> 1024) x 2, multiplied in pairs, -> 16 -> 32 -> 1. Then threats-1024.
-# Name the data with --data.train '[games.binpack]'.
+# Name the data with --data.train games.binpack.
 model:
   inputs:
     pieces:

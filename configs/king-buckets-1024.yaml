@@ -1,6 +1,6 @@
 # Step 4: ten sets of inputs, chosen by the king's square, which learn what they have in common together.
 # Then buckets-1024.
-# Name the data with --data.train '[games.binpack]'.
+# Name the data with --data.train games.binpack.
 model:
   inputs:
     pieces:

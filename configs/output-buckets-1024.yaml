@@ -1,5 +1,5 @@
 # Step 3: eight output layers, chosen by the number of men. Then king-buckets-1024.
-# Name the data with --data.train '[games.binpack]'.
+# Name the data with --data.train games.binpack.
 model:
   inputs:
     pieces: {kind: pieces}

@@ -1,5 +1,5 @@
 # Step 2: a wider accumulator, trained for longer. Then output-buckets-1024.
-# Name the data with --data.train '[games.binpack]'.
+# Name the data with --data.train games.binpack.
 model:
   inputs:
     pieces: {kind: pieces}

@@ -1,5 +1,5 @@
 # (768 -> 256) x 2 -> 1 with SCReLU: the net and the file of bullet's simple example. Step 1 of 6; then simple-1024.
-# Name the data with --data.train '[games.binpack]'.
+# Name the data with --data.train games.binpack.
 model:
   inputs:
     pieces: {kind: pieces}

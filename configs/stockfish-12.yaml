@@ -1,5 +1,5 @@
 # Stockfish 12 and 13: HalfKP -> 256 -> 32 -> 32 -> 1.
-# Name the data with --data.train '[games.binpack]'. `nnue train --help` lists every key.
+# Name the data with --data.train games.binpack. `nnue train --help` lists every key.
 model:
   net: stockfish-12
 run:

@@ -1,5 +1,5 @@
 # Stockfish 14.1: HalfKAv2_hm -> 1024 -> 8 -> 32 -> 1.
-# Name the data with --data.train '[games.binpack]'. `nnue train --help` lists every key.
+# Name the data with --data.train games.binpack. `nnue train --help` lists every key.
 model:
   net: stockfish-14.1
 run:

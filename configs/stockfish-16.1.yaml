@@ -1,5 +1,5 @@
 # The big net of Stockfish 16.1: HalfKAv2_hm -> 2560 -> 16 -> 32 -> 1.
-# Name the data with --data.train '[games.binpack]'. `nnue train --help` lists every key.
+# Name the data with --data.train games.binpack. `nnue train --help` lists every key.
 model:
   net: stockfish-16.1
 run:

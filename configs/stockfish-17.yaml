@@ -1,5 +1,5 @@
 # The big net of Stockfish 17 and 17.1: HalfKAv2_hm -> 3072 -> 16 -> 32 -> 1.
-# Name the data with --data.train '[games.binpack]'. `nnue train --help` lists every key.
+# Name the data with --data.train games.binpack. `nnue train --help` lists every key.
 model:
   net: stockfish-17
 run:

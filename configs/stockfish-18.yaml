@@ -1,5 +1,5 @@
 # The big net of Stockfish 18: threats + HalfKAv2_hm -> 1024 -> 16 -> 32 -> 1.
-# Name the data with --data.train '[games.binpack]'. `nnue train --help` lists every key.
+# Name the data with --data.train games.binpack. `nnue train --help` lists every key.
 model:
   net: stockfish-18
 run:

@@ -1,5 +1,5 @@
 # Stockfish 19: threats + pawn pairs + HalfKAv2_hm -> 1024 -> 32 -> 32 -> 1.
-# Name the data with --data.train '[games.binpack]'. `nnue train --help` lists every key.
+# Name the data with --data.train games.binpack. `nnue train --help` lists every key.
 model:
   net: stockfish-19
 run:

@@ -1,5 +1,5 @@
 # The small net (EvalFileSmall) of Stockfish 16.1 to 18: HalfKAv2_hm -> 128 -> 16 -> 32 -> 1.
-# Name the data with --data.train '[games.binpack]'. `nnue train --help` lists every key.
+# Name the data with --data.train games.binpack. `nnue train --help` lists every key.
 model:
   net: stockfish-small
 run:

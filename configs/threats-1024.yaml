@@ -1,5 +1,5 @@
 # Step 6: a second block of inputs, for the men that attack or defend each other.
-# Name the data with --data.train '[games.binpack]'.
+# Name the data with --data.train games.binpack.
 model:
   inputs:
     pieces:

@@ -2,17 +2,21 @@
 
 import codecs
 import os
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from nnue.errors import UserError
 
+PathName = str | os.PathLike[str]
+
 _PACKAGE = Path(__file__).parent
 SHIPPED = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parent
 """The folder that holds `configs` and `data`: inside the package in a wheel, beside it in a clone."""
 
+_REPLACE_SECONDS = 60 if os.name == "nt" else 0
 _LOOK_ALIKES = {
     b"\x28\xb5\x2f\xfd": "it is compressed with zstd; unpack it first",
     b"\x1f\x8b": "it is compressed with gzip; unpack it first",
@@ -27,6 +31,17 @@ def look_alike(start: bytes) -> str | None:
     return next((cause for prefix, cause in _LOOK_ALIKES.items() if start.startswith(prefix)), None)
 
 
+def _replace(new: Path, path: Path) -> None:
+    """Windows refuses while another program, such as a match or a virus scanner, has either file open."""
+    deadline = time.monotonic() + _REPLACE_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(PermissionError):
+            new.replace(path)
+            return
+        time.sleep(0.05)
+    new.replace(path)
+
+
 @contextmanager
 def write_atomically(path: Path) -> Iterator[BinaryIO]:
     """Open a file that replaces `path` once it is whole and on disk. On any error `path` stays as it was."""
@@ -36,7 +51,7 @@ def write_atomically(path: Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        _replace(partial, path)
     except OSError as error:
         raise UserError(f"{path}: can't be written: {error.strerror}") from error
     finally:

@@ -1,6 +1,6 @@
 # Alexandria's net, as of May 2026, as the raw floats that it quantizes itself.
 # Its training settings aren't published; these are those of buckets-1024.
-# Name the data with --data.train '[games.binpack]'.
+# Name the data with --data.train games.binpack.
 model:
   inputs:
     pieces:

@@ -1,6 +1,6 @@
 # Obsidian's net and file, as of June 2025. Build the engine with: make EVALFILE=final.bin
 # Its training settings aren't published; these are those of buckets-1024.
-# Name the data with --data.train '[games.binpack]'.
+# Name the data with --data.train games.binpack.
 model:
   inputs:
     pieces:

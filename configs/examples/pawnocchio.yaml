@@ -1,6 +1,6 @@
 # Pawnocchio's net of July 2026, which is all integers, with its three stages as one schedule. The threats and pawn
 # pairs are in Stockfish's order and the head rounds in its own way, so the file isn't the engine's.
-# Name the data with --data.train '[games.binpack]'.
+# Name the data with --data.train games.binpack.
 model:
   inputs:
     pieces:

@@ -1,6 +1,6 @@
 # A net like those that Stockfish is heading for: no PSQT, king blocks that depend on the material, 192 layer stacks
 # and a head with skips, each from a function in stacks_192.py. The rules for blocks and stacks are our own.
-# Name the data with --data.train '[games.binpack]'.
+# Name the data with --data.train games.binpack.
 model:
   inputs:
     kings:

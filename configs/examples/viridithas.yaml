@@ -1,6 +1,6 @@
 # Viridithas's net of August 2026, with the training of its experiment of May. The threats and pawn pairs are in
 # Stockfish's order and the two kings share a plane, so the file isn't in the engine's order.
-# Name the data with --data.train '[games.binpack]'.
+# Name the data with --data.train games.binpack.
 model:
   inputs:
     pieces:

@@ -1,6 +1,6 @@
 """From FEN text and python-chess boards to records."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import chess
@@ -54,6 +54,13 @@ def _first_flaw(records: np.ndarray) -> tuple[int, int]:
     return 0, SOUND
 
 
+def require_sound(records: np.ndarray, describe: Callable[[int], str]) -> None:
+    """Compiled code counts on it. `describe` names a record for the message, by its index."""
+    index, found = _first_flaw(records)
+    if found != SOUND:
+        raise UserError(f"{describe(index)} is an impossible position: {FLAWS[found]}")
+
+
 def read_fens(path: Path) -> tuple[list[str], np.ndarray]:
     """A file of one FEN a line, as its FENs and their records. Blank lines, comments and a `fen` header are skipped."""
     lines, records = [], []
@@ -72,8 +79,5 @@ def read_fens(path: Path) -> tuple[list[str], np.ndarray]:
     if not lines:
         raise UserError(f"{path}: has no positions; write one FEN a line")
     packed = np.array(records, dtype=RECORD)
-    index, found = _first_flaw(packed)
-    if found != SOUND:
-        number, fen = lines[index]
-        raise UserError(f"{path}, line {number}: {fen!r} is an impossible position: {FLAWS[found]}")
+    require_sound(packed, lambda index: "{}, line {}: {!r}".format(path, *lines[index]))
     return [fen for _, fen in lines], packed

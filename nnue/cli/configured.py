@@ -4,7 +4,8 @@ import argparse
 from collections.abc import Sequence
 
 from nnue.training.keys import config_parser
-from nnue.training.settings import Settings, find_config, parse_flags, read_settings
+from nnue.training.reading import find_config, parse_flags, read_settings
+from nnue.training.settings import Settings
 
 _STAGES_HELP = "stages:\n  A list of sections like these. As a flag, a stage's key is as in --stages.2.run.positions."
 

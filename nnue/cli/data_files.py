@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 from nnue.data.config import DataConfig
 from nnue.errors import require
 from nnue.training.keys import KEYS, typed
-from nnue.training.settings import build_config, find_config, read_settings
+from nnue.training.reading import find_config, read_settings
+from nnue.training.settings import build_config
 from nnue.training.stages import stage_settings
 
 if TYPE_CHECKING:

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from nnue.cli.nets import add_net, open_net
 
@@ -28,6 +29,7 @@ def _table(title: str, columns: list[str], rows: Iterable[Sequence[object]]) -> 
 
 def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
     add_net(parser)
+    parser.add_argument("--plots", type=Path, metavar="DIR", help="also draw the net, as PNG files in this folder")
     options = parser.parse_args(arguments)
 
     from nnue.netfile import hazards, health
@@ -60,4 +62,9 @@ def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
     _table("Overflow bounds, with every input at its worst at once", ["sum", "worst case", "limit", ""], bounds)
     differences = hazards.describe_differences(hazards.find_differences(net))
     print(f"\nOverflow, emulated: {differences or f'none on {hazards.CHECKED_POSITIONS} positions'}")
+    if options.plots:
+        from nnue.netfile.plots import plot_net
+
+        plot_net(net, options.plots)
+        print(f"The pictures are in {options.plots}")
     return 0

@@ -1,6 +1,7 @@
 """Finds the subcommand, and turns a user's mistake into one line and an exit status."""
 
 import argparse
+import io
 import logging
 import os
 import sys
@@ -15,6 +16,7 @@ COMMANDS = {
     "serialize": "Convert between a checkpoint and an engine's net file.",
     "eval": "Print a net's exact integers for positions.",
     "verify": "Check that a real engine evaluates a net as predicted.",
+    "match": "Play two nets, or each of a run's, against each other in real engines.",
     "inspect": "Show a net's architecture, health and overflow bounds.",
     "bench": "Measure how fast a config trains, and where the time goes.",
     "data stats": "Show what data files hold.",
@@ -60,6 +62,8 @@ def _dispatch(arguments: Sequence[str]) -> int:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # PyTorch's idle threads would spin on our kernels' cores
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows redirects in a code page that may lack a path's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("nnue")
     log.handlers, log.propagate = [_Printer()], False
     log.setLevel(logging.INFO)

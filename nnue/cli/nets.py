@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from nnue.model.description import Description
     from nnue.netfile.integer_net import IntegerNet
 
 
@@ -15,6 +16,10 @@ def add_net(parser: argparse.ArgumentParser, name: str = "net") -> None:
         parser.add_argument(name, dest="net", required=True, type=Path, help=text)
     else:
         parser.add_argument("net", metavar=name, type=Path, help=text)
+    add_net_flags(parser)
+
+
+def add_net_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--config",
         metavar="FILE",
@@ -23,11 +28,15 @@ def add_net(parser: argparse.ArgumentParser, name: str = "net") -> None:
     parser.add_argument("--release", help="15 or 15.1, for the rare file whose content fits both")
 
 
+def wanted_description(options: argparse.Namespace) -> "Description | None":
+    if not options.config:
+        return None
+    from nnue.training.stages import read_config
+
+    return read_config(options.config).description
+
+
 def open_net(options: argparse.Namespace) -> "IntegerNet":
     from nnue.netfile.convert import load_net
 
-    if not options.config:
-        return load_net(options.net, options.release)
-    from nnue.training.stages import read_config
-
-    return load_net(options.net, options.release, read_config(options.config).description)
+    return load_net(options.net, options.release, wanted_description(options))

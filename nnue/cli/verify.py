@@ -87,8 +87,8 @@ def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
     import chess
 
     from nnue.board.fen import read_fens
+    from nnue.engine.positions import varied_positions
     from nnue.engine.program import find_engine
-    from nnue.engine.verify import varied_positions
 
     options.engine, fens = find_engine(options.engine), options.fens and read_fens(options.fens)[0]
     if fens and len(fens) > _MOST_POSITIONS:

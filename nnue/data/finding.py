@@ -55,7 +55,7 @@ def _open_folder(folder: Path, source: SourceConfig, config: DataConfig) -> Iter
 
 def open_source(source: SourceConfig, config: DataConfig) -> list[DataFile]:
     if not source.files:
-        raise UserError("data.train names no file; pass --data.train '[games.binpack]'")
+        raise UserError("data.train names no file; pass --data.train games.binpack")
     files = []
     for match in [match for name in source.files for match in find_files(name)]:
         inside = list(_open_folder(match, source, config)) if match.is_dir() else [open_data(match, source, config)]

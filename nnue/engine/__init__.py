@@ -1,1 +1,1 @@
-"""Real UCI engines: checking a net against one, and letting one play itself."""
+"""Real UCI engines: checking a net against one, and letting them play."""

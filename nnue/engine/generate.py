@@ -4,14 +4,12 @@ Games are numbered, and each depends on its number alone, so the result doesn't 
 """
 
 import hashlib
-import multiprocessing
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import asdict
+from functools import partial
 from itertools import count
-from multiprocessing.connection import wait
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -19,52 +17,15 @@ from nnue.data.progress import with_progress
 from nnue.data.shuffle import derive_key, shuffled_range
 from nnue.data.target import Target
 from nnue.engine.journal import Journal, open_journal
-from nnue.engine.self_play import SelfPlay, serve
+from nnue.engine.self_play import SelfPlay, Task, self_player
+from nnue.engine.workers import in_processes
 from nnue.errors import UserError
 from nnue.threads import usable_cores
 
 _MOST_SURPLUS_BY_PROCESS = 50  # games that end while an earlier one goes on
 
 
-def _played(
-    program: Path, settings: SelfPlay, tasks: Iterator[tuple[int, str | None]], processes: int
-) -> Generator[tuple[int, np.ndarray], None, None]:
-    """Each game as it ends, with its number."""
-    context, workers, playing = multiprocessing.get_context("spawn"), [], dict[Any, int]()
-
-    def assign(connection: Any) -> None:
-        task = next(tasks)
-        playing[connection] = task[0]
-        with suppress(ConnectionError):  # it has failed, and left its reason
-            connection.send(task)
-
-    try:
-        for _ in range(processes):
-            ours, theirs = context.Pipe()
-            workers.append(context.Process(target=serve, args=(theirs, program, settings), daemon=True))
-            workers[-1].start()
-            theirs.close()
-            assign(ours)
-        while True:
-            ready: list[Any] = wait(list(playing))
-            for connection in ready:
-                try:
-                    answer = connection.recv()
-                except (EOFError, ConnectionError):
-                    answer = f"{program}: a process that ran it has died"
-                if isinstance(answer, str):
-                    raise UserError(answer)
-                yield playing[connection], answer
-                assign(connection)
-    finally:
-        for connection in playing:
-            connection.close()
-        for worker in workers:  # its engine then ends too, with its input
-            worker.kill()
-            worker.join()
-
-
-def _fill(journal: Journal, games: Iterator[tuple[int, np.ndarray]], positions: int) -> Iterator[tuple[int, float]]:
+def _fill(journal: Journal, games: Iterator[tuple[Task, np.ndarray]], positions: int) -> Iterator[tuple[int, float]]:
     """Play until the first games have enough positions. Yields their number so far, and the share done."""
     first = done = 0
     while True:
@@ -73,7 +34,8 @@ def _fill(journal: Journal, games: Iterator[tuple[int, np.ndarray]], positions: 
         yield first, min(done / positions, 1)
         if done >= positions:
             return
-        journal.add(*next(games))
+        (number, _), records = next(games)
+        journal.add(number, records)
 
 
 def generate(
@@ -83,7 +45,6 @@ def generate(
 
     After an interrupt or an engine's failure it has the games that were finished, and a journal stays to go on from.
     """
-    settings.check()
     path = target.path.with_name(target.path.name + ".unfinished")
     if not path.exists():
         target.require_free()
@@ -94,7 +55,7 @@ def generate(
         tasks = ((number, book[order[number % len(book)]] if book else None) for number in numbers)
         failure: BaseException | None = None
         try:
-            with closing(_played(program, settings, tasks, processes)) as games:
+            with closing(in_processes(partial(self_player, program, settings), tasks, processes)) as games:
                 chosen: Sequence[int] = range(max(with_progress("Playing", _fill(journal, games, positions))))
         except (KeyboardInterrupt, UserError) as error:
             chosen, failure = sorted(journal.lengths), error

@@ -3,11 +3,14 @@
 import io
 import random
 import re
+from collections.abc import Iterator, Sequence
+from itertools import count
 from pathlib import Path
 
 import chess
 import chess.pgn
 
+from nnue.engine.game import Rules
 from nnue.errors import UserError
 from nnue.files import read_text
 
@@ -66,7 +69,7 @@ def _from_book(fen: str, chess960: bool) -> chess.Board:
     return board
 
 
-def opening(fen: str | None, plies: int, chess960: bool, generator: random.Random) -> chess.Board:
+def _opening(fen: str | None, plies: int, chess960: bool, generator: random.Random) -> chess.Board:
     """A position in which the game goes on. Without a FEN, Chess960 gives each side its own first rank."""
     start = _from_book(fen, chess960) if fen else _double_chess960(generator) if chess960 else chess.Board()
     for _ in range(_MOST_TRIES):
@@ -76,3 +79,28 @@ def opening(fen: str | None, plies: int, chess960: bool, generator: random.Rando
         if not board.is_game_over():
             return board.copy(stack=False)
     return start
+
+
+def numbered_opening(number: int, fen: str | None, rules: Rules, default_plies: int) -> chess.Board:
+    """It depends on the seed and the number alone. By default a book's position gets no random moves."""
+    generator = random.Random(f"{rules.seed} {number}")
+    plies = (0 if fen else default_plies) if rules.random_plies is None else rules.random_plies
+    return _opening(fen, plies + generator.randrange(2) * (plies > 0), rules.chess960, generator)
+
+
+def distinct_openings(book: Sequence[str], wanted: int, rules: Rules, default_plies: int) -> Iterator[chess.Board]:
+    """An engine would repeat its games from a repeated one, and they would count as evidence."""
+    order, seen, repeats = random.Random(rules.seed).sample(book, len(book)), set[str](), 0
+    for number in count():
+        board = numbered_opening(number, order[number % len(order)] if order else None, rules, default_plies)
+        repeats = repeats + 1 if (position := board.epd()) in seen else 0
+        if repeats > len(book) + _MOST_TRIES:
+            raise UserError(
+                f"--games: {2 * wanted} games need {wanted} different openings, and there are {len(seen)}; "
+                "give a larger --book, or more --random-plies"
+            )
+        if not repeats:
+            seen.add(position)
+            yield board
+        if len(seen) == wanted:
+            return

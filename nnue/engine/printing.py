@@ -3,10 +3,12 @@
 import math
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 import chess
 
+from nnue.errors import UserError
 from nnue.model.operations import divide_toward_zero
 
 _PIECE_VALUES = {chess.KNIGHT: 781, chess.BISHOP: 825, chess.ROOK: 1276, chess.QUEEN: 2538}
@@ -96,3 +98,12 @@ PRINTINGS: dict[str, list[Printing]] = {
     "19": [Printing("stockfish-19", _INTERNAL_UNITS, lambda raw, board: raw.value)],
 }
 """By release."""
+
+
+def find_printing(program: Path, name: str, net_name: str) -> Printing:
+    """A development build names no release, so it is taken for the latest one that has this net."""
+    fitting = {release: each for release, printings in PRINTINGS.items() for each in printings if each.net == net_name}
+    release = re.match(r"Stockfish (\d\d(?:\.\d)?)\b", name)
+    if not name.startswith("Stockfish") or (release and release[1] not in fitting):
+        raise UserError(f"{program} is {name}, but a {net_name} net needs Stockfish {' or '.join(fitting)}")
+    return fitting[release[1] if release else list(fitting)[-1]]

@@ -5,8 +5,8 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from nnue.engine.printing import find_printing
 from nnue.engine.uci import handshake, load_command, talk
-from nnue.engine.verify import find_printing
 from nnue.errors import UserError
 from nnue.netfile.convert import save_net
 from nnue.netfile.integer_net import IntegerNet

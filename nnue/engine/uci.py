@@ -66,5 +66,15 @@ def position_command(board: chess.Board) -> str:
     return f"position fen {board.board_fen()} {'w' if board.turn else 'b'} - - 0 1"
 
 
+def usual_option(net_name: str) -> str:
+    """The UCI option that loads such a net."""
+    return "EvalFileSmall" if net_name == "stockfish-small" else "EvalFile"
+
+
+def find_option(name: str, options: list[str]) -> str | None:
+    """As the engine spells it."""
+    return next((each for each in options if each.lower() == name.strip().lower()), None)
+
+
 def load_command(net_name: str, file_name: str) -> str:
-    return f"setoption name {'EvalFileSmall' if net_name == 'stockfish-small' else 'EvalFile'} value {file_name}"
+    return f"setoption name {usual_option(net_name)} value {file_name}"

@@ -1,8 +1,5 @@
 """Checking that a real Stockfish loads a net, and evaluates it as we predict."""
 
-import random
-import re
-import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -12,10 +9,10 @@ from typing import NamedTuple
 import chess
 
 from nnue.board.fen import board_records
-from nnue.engine.printing import PRINTINGS, Printing, Raw
+from nnue.engine.printing import Printing, Raw, find_printing
 from nnue.engine.uci import SECONDS_BY_POSITION, START_SECONDS, handshake, load_command, position_command, talk
 from nnue.errors import UserError
-from nnue.netfile.convert import is_checkpoint, save_net
+from nnue.netfile.convert import copy_for_engine, save_net
 from nnue.netfile.integer_net import IntegerNet
 
 _CONTROL_POSITIONS = 20
@@ -29,29 +26,6 @@ class Comparison(NamedTuple):
     fen: str
     predicted: int
     printed: int
-
-
-def varied_positions(seed: int = 0) -> Iterator[chess.Board]:
-    """Positions of random games, none in check. Captures are favoured, so that every bucket is reached."""
-    generator, board = random.Random(seed), chess.Board()
-    while True:
-        moves = list(board.legal_moves)
-        if not moves or board.occupied.bit_count() < 3 or board.halfmove_clock > 20:
-            board.reset()
-            continue
-        captures = [move for move in moves if board.is_capture(move)]
-        board.push(generator.choice(captures if captures and generator.random() < 0.6 else moves))
-        if not board.is_check() and generator.random() < 0.25:
-            yield board.copy(stack=False)
-
-
-def find_printing(program: Path, name: str, net_name: str) -> Printing:
-    """A development build names no release, so it is taken for the latest one that has this net."""
-    fitting = {release: each for release, printings in PRINTINGS.items() for each in printings if each.net == net_name}
-    release = re.match(r"Stockfish (\d\d(?:\.\d)?)\b", name)
-    if not name.startswith("Stockfish") or (release and release[1] not in fitting):
-        raise UserError(f"{program} is {name}, but a {net_name} net needs Stockfish {' or '.join(fitting)}")
-    return fitting[release[1] if release else list(fitting)[-1]]
 
 
 def _predictions(
@@ -106,10 +80,7 @@ def verify(
             raise UserError(
                 f"{path}: {name} shows this net on none of the positions: they are in check, or for its other net"
             )
-        if is_checkpoint(path):
-            save_net(net, file)
-        else:
-            shutil.copyfile(path, file)
+        copy_for_engine(net, path, file)
         comparisons = _compare(program, file, printing, predictions)
         if all(each.predicted == each.printed for each in comparisons):
             _prove_loading(program, Path(folder), net, printing, [board for board, _ in predictions[:256]])

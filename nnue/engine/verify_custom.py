@@ -1,7 +1,6 @@
 """Comparing a custom net with any UCI engine that prints a static evaluation."""
 
 import re
-import shutil
 import tempfile
 from collections import defaultdict
 from dataclasses import dataclass
@@ -12,10 +11,18 @@ import chess
 import numpy as np
 
 from nnue.board.fen import board_records
-from nnue.engine.uci import SECONDS_BY_POSITION, START_SECONDS, handshake, position_command, talk
+from nnue.engine.uci import (
+    SECONDS_BY_POSITION,
+    START_SECONDS,
+    find_option,
+    handshake,
+    position_command,
+    talk,
+    usual_option,
+)
 from nnue.errors import UserError, require
 from nnue.features.walk import walk
-from nnue.netfile.convert import is_checkpoint, save_net
+from nnue.netfile.convert import copy_for_engine
 from nnue.netfile.integer_net import IntegerNet
 
 _NUMBER = re.compile(r"[-+]?\d{1,12}(?:\.\d{1,12})?")
@@ -84,14 +91,14 @@ def ask(net: IntegerNet, path: Path, program: Path, boards: list[chess.Board], d
     if len(boards) > 1 and len(set(predicted)) == 1:
         raise UserError(f"{path}: the net gives {predicted[0]} for every position, so agreeing would prove nothing")
     name, options = handshake(program, ".")
-    option = next((each for each in options if each.lower() == (dialect.option or "EvalFile").strip().lower()), None)
+    option = find_option(dialect.option or usual_option(net.description.name), options)
     if dialect.option and not option:
         raise UserError(f"--option: {name} has no option {dialect.option!r}; it has {', '.join(options) or 'none'}")
     commands = [line for board in boards for line in (position_command(board), dialect.command)]
     with tempfile.TemporaryDirectory() as folder:
         if option:
             commands.insert(0, f"setoption name {option} value {_FILE}")
-            save_net(net, Path(folder, _FILE)) if is_checkpoint(path) else shutil.copyfile(path, Path(folder, _FILE))
+            copy_for_engine(net, path, Path(folder, _FILE))
         output = talk(program, commands, folder if option else ".", START_SECONDS + SECONDS_BY_POSITION * len(boards))
 
     factor = dialect.unit * np.array([-1 if dialect.white_view and not board.turn else 1 for board in boards])

@@ -13,9 +13,9 @@ from nnue.data.stream import Stream
 from nnue.errors import require
 from nnue.features.batch import Batch, Expander, as_boards
 from nnue.features.stockfish import stockfish_inputs
+from nnue.files import PathName
 from nnue.kernels.choice import find_device, is_nvidia
 
-PathName = str | os.PathLike[str]
 _READ_POSITIONS = 1 << 19  # many batches travel to the device at once
 
 

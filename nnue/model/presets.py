@@ -81,7 +81,6 @@ PRESETS = {
     "stockfish-19": Preset(("threats19", "pawn_pairs", *_MIRRORED), _FIRST_OF_19, _dense_head, divides_apart=True),
     "stockfish-small": Preset(_MIRRORED, _paired(128), _squared_head, divides_apart=True),
 }
-PRESET_NAMES = tuple(PRESETS)
 _SAME_NET = {"stockfish-13": "stockfish-12", "stockfish-17.1": "stockfish-17"}
 
 

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
+from torch import Tensor
 
 from nnue.errors import UserError, blamed
 from nnue.files import write_atomically
@@ -118,11 +120,14 @@ def read_network(path: Path, wanted: Description | None = None) -> tuple[Network
 
 
 def export_network(network: Network, comment: bytes) -> IntegerNet:
+    """It shares no memory with the network, which may map a checkpoint: Windows can't replace a mapped file."""
+
+    def copied(tensor: Tensor) -> np.ndarray:
+        return tensor.detach().to("cpu", copy=True).numpy()
+
     tensors = {name: tensor.cpu().numpy() for name, tensor in network.quantization.export().items()}
     parts = {
-        name: Parts(
-            *(part.detach().cpu().numpy().reshape(-1, *each.spec.shape[1:]) for part in (each.own, each.shared))
-        )
+        name: Parts(*(copied(part).reshape(-1, *each.spec.shape[1:]) for part in (each.own, each.shared)))
         for name, each in network.quantization.weights()
         if network.description.layout
     }

@@ -59,6 +59,11 @@ def save_net(net: IntegerNet, path: Path) -> None:
         (write_custom if net.description.layout else write_stockfish)(net, file)
 
 
+def copy_for_engine(net: IntegerNet, source: Path, path: Path) -> None:
+    """`net` is what `source` holds. An engine's file keeps its bytes."""
+    save_net(net, path) if is_checkpoint(source) else shutil.copyfile(source, path)
+
+
 def export_net(net: IntegerNet, path: Path, source: Path, evaluator: bool = False) -> None:
     """Write an engine's file, unless the engine's narrow integers would change the evaluations.
 

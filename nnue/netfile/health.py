@@ -1,6 +1,6 @@
 """Signs of a net's health, from its weights and from its activations on the shipped positions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +8,8 @@ import numpy as np
 from nnue.netfile.hazards import checked_positions, value_ranges
 from nnue.netfile.integer_net import IntegerNet
 from nnue.netfile.releases import release_of
+
+Accumulators = Iterable[tuple[np.ndarray, np.ndarray]]
 
 
 class TensorHealth(NamedTuple):
@@ -39,12 +41,20 @@ def tensor_health(net: IntegerNet) -> list[TensorHealth]:
     return [of(*item) for item in net.tensors.items()]
 
 
-def input_health(net: IntegerNet, accumulators: Iterable[tuple[np.ndarray, np.ndarray]] = ()) -> list[InputHealth]:
-    """Given `accumulators` with their buckets, the net needs only its dense layers."""
-    narrowing, ranges, health = release_of(net.description).narrowing, value_ranges(net), []
+def layer_inputs(net: IntegerNet, accumulators: Accumulators = ()) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """Each dense layer's name, and bool [positions, inputs] for those that are zero and those at the ceiling.
+
+    Given `accumulators` with their buckets, the net needs only its dense layers.
+    """
+    narrowing, ranges = release_of(net.description).narrowing, value_ranges(net)
     parts = [net.exact.head(*each, narrowing) for each in accumulators or net.accumulators(checked_positions())]
     for layer in net.description.layers:
         x = np.concatenate([values[layer.source] for values in parts])
-        zero, top = x == 0, (x >= ranges[layer.source][1].max()) & (x > 0)
-        health.append(InputHealth(layer.name, zero.mean(), top.mean(), zero.all(axis=0).sum(), top.all(axis=0).sum()))
-    return health
+        yield layer.name, x == 0, (x >= ranges[layer.source][1].max()) & (x > 0)
+
+
+def input_health(net: IntegerNet, accumulators: Accumulators = ()) -> list[InputHealth]:
+    return [
+        InputHealth(name, zero.mean(), top.mean(), zero.all(axis=0).sum(), top.all(axis=0).sum())
+        for name, zero, top in layer_inputs(net, accumulators)
+    ]

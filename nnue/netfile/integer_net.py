@@ -51,7 +51,7 @@ class IntegerNet:
 
     def evaluate(self, records: np.ndarray) -> Evaluation:
         parts = [(psqt, values[self.description.head][:, 0]) for psqt, values in self.layers(records)]
-        psqt, positional = np.concatenate(parts, axis=1)
+        psqt, positional = np.concatenate([np.empty((2, 0), np.int64), *parts], axis=1)
         return Evaluation(psqt, positional, self.description.value(psqt, positional))
 
     def _features(self, records: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

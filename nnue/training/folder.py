@@ -16,7 +16,8 @@ from nnue.errors import UserError
 from nnue.files import remove_partial_files, write_atomically
 from nnue.training.config import OPERATIONAL, Config
 from nnue.training.keys import KEYS, STAGES, pattern
-from nnue.training.settings import Settings, read_settings, settings_of
+from nnue.training.reading import read_settings
+from nnue.training.settings import Settings, settings_of
 from nnue.training.stages import as_sections, build_stage, build_stages, of_whole_run, stage_settings
 
 log = logging.getLogger(__name__)
@@ -83,6 +84,10 @@ class RunFolder:
     def kept(self) -> Path:
         return self.path / "checkpoints"
 
+    @property
+    def matches(self) -> Path:
+        return self.path / "matches"
+
     def net(self, config: Config) -> Path:
         return net_beside(self.path / "final", config)
 
@@ -141,11 +146,15 @@ class RunFolder:
                 shutil.rmtree(self.path)
 
     def write_config(self, stages: Sequence[Config]) -> None:
-        if self.config.exists() and not self.config.read_bytes().startswith(_CONFIG_HEADER):
+        if self.config.exists() and not self.has_our_config:
             raise UserError(f"{self.config}: the run would replace this file of yours; choose another run.dir")
         with write_atomically(self.config) as file:
             file.write(_CONFIG_HEADER)
             yaml.safe_dump(as_sections(stages), file, encoding="utf-8", sort_keys=False, allow_unicode=True)
+
+    @property
+    def has_our_config(self) -> bool:
+        return self.config.is_file() and self.config.read_bytes().startswith(_CONFIG_HEADER)
 
     @property
     def _holds_run(self) -> bool:

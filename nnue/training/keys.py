@@ -49,10 +49,10 @@ def _walk(kind: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield from _walk(item or field.type, key + ".")
 
 
-_TYPES = dict(_walk(Config))
-COLLECTIONS = {key: NAMED if get_origin(kind) is dict else NUMBERED for key, kind in _TYPES.items() if item_type(kind)}
-SECTIONS = {key for key, kind in _TYPES.items() if is_dataclass(kind)} | set(COLLECTIONS)
-KEYS = {key: kind for key, kind in _TYPES.items() if key not in SECTIONS}
+TYPES = dict(_walk(Config))
+COLLECTIONS = {key: NAMED if get_origin(kind) is dict else NUMBERED for key, kind in TYPES.items() if item_type(kind)}
+SECTIONS = {key for key, kind in TYPES.items() if is_dataclass(kind)} | set(COLLECTIONS)
+KEYS = {key: kind for key, kind in TYPES.items() if key not in SECTIONS}
 """By pattern."""
 
 
@@ -81,7 +81,7 @@ def config_parser() -> jsonargparse.ArgumentParser:
     """Has a typed flag for each pattern, with its field's docstring as help."""
     jsonargparse.set_parsing_settings(docstring_parse_attribute_docstrings=True)
     parser = jsonargparse.ArgumentParser(exit_on_error=False, add_help=False, usage="")
-    for section, kind in _TYPES.items():
+    for section, kind in TYPES.items():
         if is_dataclass(kind):
             inner: set[str | int] = {field.name for field in fields(kind) if f"{section}.{field.name}" in SECTIONS}
             parser.add_class_arguments(kind, section, skip=inner, sub_configs=False)  # type: ignore[arg-type]
@@ -99,16 +99,14 @@ def known_key(name: str, where: str) -> str:
         raise UserError(f"{where}{STAGES} is a list of sections; one's key is as in {STAGES}.2.run.positions")
     if COLLECTIONS.get(collection) == NUMBERED and not re.fullmatch(r"[1-9]\d{0,5}", item):
         raise UserError(f"{where}{collection} is a list: start each item with '- ', or in a flag give its number")
-    if pattern(key) in _TYPES:
+    if pattern(key) in TYPES:
         return key
     if collection:
         inside = [split_item(known)[2][1:] for known in KEYS if known.startswith(collection + ".")]
         raise UserError(f"{where}unknown key {name}; {suggestion(rest[1:], inside)}")
     same_ending = [known for known in KEYS if known.endswith("." + key.rsplit(".", 1)[-1])]
     hint = (
-        f"did you mean {min(same_ending, key=len)}?"
-        if same_ending
-        else suggestion(key, [*_TYPES, STAGES], "see --help")
+        f"did you mean {min(same_ending, key=len)}?" if same_ending else suggestion(key, [*TYPES, STAGES], "see --help")
     )
     raise UserError(f"{where}unknown key {name}; {hint}")
 

@@ -8,7 +8,8 @@ from typing import Any
 from nnue.errors import NoEffect, UserError, blamed, require_unset
 from nnue.training.config import Config
 from nnue.training.keys import COLLECTIONS, STAGES, split_stage
-from nnue.training.settings import PRESENT, Settings, build_config, find_config, read_settings
+from nnue.training.reading import PRESENT, find_config, read_settings
+from nnue.training.settings import Settings, build_config
 
 _KEEPS = "keep_optimizer", "keep_data_position", "keep_schedule"
 _BY_STAGE = (

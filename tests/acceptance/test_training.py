@@ -11,7 +11,7 @@ import chess.engine
 import pytest
 
 from nnue.board.fen import board_records
-from nnue.engine.verify import varied_positions
+from nnue.engine.positions import varied_positions
 from nnue.features.batch import as_boards
 from nnue.kernels.choice import find_device
 from nnue.netfile.checkpoint import read_network

@@ -8,7 +8,7 @@ import pytest
 from nnue.cli.main import COMMANDS, main
 from nnue.model.presets import preset
 from nnue.netfile.convert import save_net
-from nnue.training.settings import KEYS
+from nnue.training.keys import KEYS
 from tests.support.games import ROOT
 from tests.support.nets import random_net
 

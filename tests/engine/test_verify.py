@@ -3,6 +3,7 @@ from itertools import islice
 import pytest
 
 from nnue.engine import verify
+from nnue.engine.positions import varied_positions
 from nnue.model.presets import preset
 from nnue.netfile.convert import load_net, save_net
 from tests.support.nets import random_net
@@ -20,7 +21,7 @@ def test_a_random_net_agrees_with_the_real_engine(command, stockfish, net_file):
 
 
 def test_positions_reach_every_bucket():
-    boards = list(islice(verify.varied_positions(), 1000))
+    boards = list(islice(varied_positions(), 1000))
     assert min(sum((len(board.piece_map()) - 1) // 4 == bucket for board in boards) for bucket in range(8)) > 30
 
 

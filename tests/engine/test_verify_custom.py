@@ -1,5 +1,4 @@
 import os
-import sys
 from pathlib import Path
 
 import pytest
@@ -7,6 +6,7 @@ import pytest
 from nnue.netfile.convert import export_net
 from tests.support import simple_engine
 from tests.support.custom import config_of, lively_net
+from tests.support.games import engine_script
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="the engine is started by a shell script")
 
@@ -16,8 +16,7 @@ def verify(command):
     export_net(lively_net(config_of("plain", **{"model.buckets": 8})), Path("my net.bin"), Path("lively"))
 
     def run(mistake, *flags, status=1):
-        Path("engine").write_text(f'#!/bin/sh\nexec "{sys.executable}" "{simple_engine.__file__}" 32 8 {mistake}\n')
-        Path("engine").chmod(0o755)
+        engine_script("engine", simple_engine, 32, 8, mistake)
         command("verify", "my net.bin", "--engine", "./engine", "--positions", 200, *flags, status=status)
         return command.err if status else command.out
 

@@ -10,7 +10,8 @@ from nnue.features.walk import walk
 from nnue.netfile.hazards import value_ranges
 from nnue.training.clips import clips
 from nnue.training.folder import RunFolder
-from nnue.training.settings import build_config, parse_flags, read_settings
+from nnue.training.reading import parse_flags, read_settings
+from nnue.training.settings import build_config
 from tests.support.custom import EXAMPLES, FOLDER, LADDER, ODD, config_of, lively_net, path_of
 from tests.support.steps import spread
 

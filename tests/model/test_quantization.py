@@ -9,7 +9,7 @@ from nnue.features.batch import Expander, as_boards
 from nnue.model.initialization import initialize
 from nnue.model.network import Network
 from nnue.model.operations import Dense, evaluate
-from nnue.model.presets import PRESET_NAMES, preset
+from nnue.model.presets import PRESETS, preset
 from nnue.netfile.checkpoint import export_network
 from nnue.training.clips import clips
 from nnue.training.settings import build_config
@@ -71,7 +71,7 @@ def test_a_new_nets_psqt_is_the_material(factorized):
     assert np.abs(evaluation.value - material).max() < 100
 
 
-@pytest.mark.parametrize("name", PRESET_NAMES)
+@pytest.mark.parametrize("name", PRESETS)
 def test_activations_are_live_at_step_0(sample_records, name):
     """What each dense layer receives is mostly neither 0 nor at its ceiling, and varies from position to position."""
     network = Network(preset(name))

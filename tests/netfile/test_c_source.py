@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from nnue.engine.verify import varied_positions
+from nnue.engine.positions import varied_positions
 from nnue.netfile.convert import export_net
 from tests.support.custom import EXAMPLES, LADDER, ODD, config_of, lively_net
 

@@ -9,7 +9,8 @@ from nnue.model.initialization import initialize
 from nnue.model.network import Network
 from nnue.netfile.checkpoint import export_network
 from nnue.training.clips import clips
-from nnue.training.settings import build_config, find_config, read_settings
+from nnue.training.reading import find_config, read_settings
+from nnue.training.settings import build_config
 from tests.support.games import ROOT
 
 FOLDER = Path(__file__).with_name("configs")

@@ -2,6 +2,7 @@
 
 import csv
 import random
+import sys
 from pathlib import Path
 
 import chess
@@ -95,3 +96,13 @@ def to_board(record, chess960=False):
     board.turn = not record["flags"] & 1
     board.halfmove_clock, board.fullmove_number = int(record["clock"]), int(record["ply"]) // 2 + 1
     return board
+
+
+def engine_script(path, module, *arguments):
+    """A program that runs a Python module."""
+    path = Path(path).absolute()
+    path.write_text(
+        f'#!/bin/sh\nPYTHONPATH="{ROOT}" exec "{sys.executable}" -m {module.__name__} {" ".join(map(str, arguments))}\n'
+    )
+    path.chmod(0o755)
+    return path

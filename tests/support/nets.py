@@ -6,8 +6,10 @@ from functools import cache
 import numpy as np
 
 from nnue.model.description import ACCUMULATOR_BIAS
+from nnue.model.initialization import initialize
 from nnue.model.network import Network
 from nnue.model.presets import PRESETS, preset
+from nnue.netfile.checkpoint import export_network
 from nnue.netfile.integer_net import IntegerNet
 
 
@@ -29,6 +31,14 @@ def random_net(description, seed=0):
         tensors[name] = generator.integers(-limit, limit + 1, spec.shape, dtype=spec.dtype)
     tensors[ACCUMULATOR_BIAS] += description.transformer.ceiling // 2
     return IntegerNet(description, tensors)
+
+
+def material_net(description):
+    """Piece values and nothing else."""
+    network = Network(description)
+    initialize(network.quantization, description, seed=0)
+    tensors = export_network(network, b"").tensors
+    return IntegerNet(description, {name: each * (name in description.psqt_names) for name, each in tensors.items()})
 
 
 def saturating_net(description, limit=127):

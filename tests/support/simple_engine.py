@@ -49,15 +49,33 @@ def shown(value, board, mistake):
     }.get(mistake, value)
 
 
+def read_position(text):
+    start, _, moves = text.partition(" moves ")
+    board = chess.Board() if start == "startpos" else chess.Board(start.removeprefix("fen "))
+    for move in moves.split():
+        board.push_uci(move)
+    return board
+
+
+def after(board, move):
+    board = board.copy(stack=False)
+    board.push(move)
+    return board
+
+
 def main(width, buckets, mistake):
+    net = SimpleNet(bytes(1 << 22), int(width), int(buckets))
     for line in sys.stdin:
         word, _, rest = line.strip().partition(" ")
         if word == "uci":
-            print("id name Simple 1.0\noption name EvalFile type string default none\nuciok")
+            print("id name Simple 1.0\noption name EvalFile type string default none\nuciok", flush=True)
         elif word == "setoption":
             net = SimpleNet(Path(rest.partition(" value ")[2]).read_bytes(), int(width), int(buckets), mistake)
         elif word == "position":
-            board = chess.Board(rest.removeprefix("fen "))
+            board = read_position(rest)
+        elif word == "go":
+            move = min(board.legal_moves, key=lambda move: net.evaluate(after(board, move)))
+            print(f"info depth 1 score cp {-net.evaluate(after(board, move))}\nbestmove {move}", flush=True)
         elif word == ("score" if mistake == "command" else "eval"):
             print(
                 f"{len(board.piece_map())} men\nstatic eval: {shown(net.evaluate(board), board, mistake)}cp (depth 0)"

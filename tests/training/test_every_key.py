@@ -13,7 +13,8 @@ from nnue.errors import NoEffect
 from nnue.training.clips import clips
 from nnue.training.config import OPERATIONAL
 from nnue.training.keys import KEYS, pattern
-from nnue.training.settings import build_config, parse_flags
+from nnue.training.reading import parse_flags
+from nnue.training.settings import build_config
 from tests.support.games import SAMPLE, read_binpack, to_board, write_binpack
 from tests.support.runs import before_each_call, checkpoint, curve, net, summary, tiny
 

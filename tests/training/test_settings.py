@@ -1,10 +1,11 @@
 import pytest
 
 from nnue.errors import UserError
-from nnue.model.presets import PRESET_NAMES
+from nnue.model.presets import PRESETS
 from nnue.training.folder import RunFolder
 from nnue.training.keys import KEYS
-from nnue.training.settings import build_config, find_config, parse_flags, read_settings, settings_of
+from nnue.training.reading import find_config, parse_flags, read_settings
+from nnue.training.settings import build_config, settings_of
 from tests.support.games import ROOT
 
 CLEAN = "run:\n  positions: 100000000\n  device: cpu\ndata:\n  train: [a.binpack]\n  filters:\n    check: false\n"
@@ -74,7 +75,7 @@ def test_lists_in_flags(flag):
     }
 
 
-@pytest.mark.parametrize("name", [*PRESET_NAMES, "quickstart"])
+@pytest.mark.parametrize("name", [*PRESETS, "quickstart"])
 def test_shipped_configs_load_by_name_from_any_folder(monkeypatch, tmp_path, name):
     monkeypatch.chdir(tmp_path)
     assert find_config(name) == (name, ROOT / "configs" / f"{name}.yaml")

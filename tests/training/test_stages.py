@@ -7,7 +7,7 @@ import torch
 
 from nnue.errors import UserError
 from nnue.training.folder import RunFolder
-from nnue.training.settings import find_config, parse_flags, read_settings
+from nnue.training.reading import find_config, parse_flags, read_settings
 from nnue.training.stages import build_stages
 from tests.support.games import SAMPLE
 from tests.support.runs import before_each_call, checkpoint, curve, net, signalled_at, summary, tiny

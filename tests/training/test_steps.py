@@ -6,7 +6,7 @@ import torch
 from nnue.features.batch import as_boards
 from nnue.kernels import cuda, reference
 from nnue.model import sparse_linear
-from nnue.model.presets import PRESET_NAMES, preset
+from nnue.model.presets import PRESETS, preset
 from nnue.training.steps.autograd import AutogradStep
 from nnue.training.steps.fused import FusedStep
 from nnue.training.steps.streams import Replayed
@@ -28,7 +28,7 @@ def relative_error(actual, expected):
     return float((actual.cpu() - expected.cpu()).norm() / expected.norm())
 
 
-@pytest.mark.parametrize("name", PRESET_NAMES)
+@pytest.mark.parametrize("name", PRESETS)
 def test_forward_pass_gives_the_evaluators_integers(backend, sample_records, name):
     description = preset(name) if backend.name == "cuda" else narrowed(name)
     net, records = random_net(description), spread(sample_records, 200)

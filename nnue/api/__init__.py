@@ -1,0 +1,1 @@
+"""What Python programs call, beside the loader and the sparse layer."""
