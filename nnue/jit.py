@@ -1,6 +1,7 @@
 """How the package compiles Python with Numba."""
 
 import hashlib
+import warnings
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -22,6 +23,12 @@ def _fingerprint(subpackage: str) -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:8]
 
 
+@cache
+def _warn_of_no_cache() -> None:
+    cause = "neither the package's folder nor the user's cache can be written"
+    warnings.warn(f"each start compiles anew, as {cause}; set NUMBA_CACHE_DIR", stacklevel=1)
+
+
 def jit(function: Function, **options: Any) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk.
 
@@ -29,7 +36,12 @@ def jit(function: Function, **options: Any) -> Function:
     gets a fingerprint of all that it may call: its own subpackage and `board`.
     """
     function.__qualname__ += "_" + _fingerprint(function.__module__.split(".")[1])
-    return numba.njit(function, nogil=True, cache=True, error_model="numpy", **options)
+    compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
+    try:
+        compiled.enable_caching()
+    except RuntimeError:  # as in a container whose user has no home
+        _warn_of_no_cache()
+    return compiled
 
 
 def jit_sums(function: Function) -> Function:

@@ -59,4 +59,7 @@ def test_installed_it_trains_from_read_only_folders_with_no_compiler(source, whe
     short = "--data.train", data, "--run.positions", "1e4", "--run.dir", "own"
     python(site / "bin/nnue", "train", "--config", "examples/alexandria", *short, "--export.evaluator", "true")
     assert (work / "own/final.bin.c").exists()
-    subprocess.run(["chmod", "-R", "u+w", site, data], check=True)
+
+    subprocess.run(["chmod", "-R", "a-w", home], check=True)
+    python(site / "bin/nnue", "inspect", "own/final.bin", "--plots", "plots")
+    subprocess.run(["chmod", "-R", "u+w", site, data, home], check=True)

@@ -23,9 +23,9 @@ def interval(command, *arguments):
 
 def test_a_trained_net_beats_piece_values_by_300_elo(command, stockfish, shared_data):
     data = {"train": shared_data / "selfplay-10m.binpack"}
-    run = nnue.train("stockfish-15.1", {"data": data, "run": {"positions": 2e7, "batch_size": 4096}})
+    run = nnue.train("stockfish-15.1", {"data": data, "run": {"positions": 1e7, "batch_size": 4096}})
     save_net(material_net(preset("stockfish-15.1")), Path("material.nnue"))
-    assert interval(command, run.net, "material.nnue", "--engine", stockfish, "--games", 200)[0] > 300
+    assert interval(command, run.net, "material.nnue", "--engine", stockfish, "--release", 15.1)[0] > 300
 
 
 def test_fine_tuning_the_official_net_on_its_own_evaluations_loses_nothing(
