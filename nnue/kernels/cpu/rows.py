@@ -34,23 +34,28 @@ def _emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     def at(array: Any, index: Any) -> Any:
         return cgutils.pointer_add(builder, array.data, builder.mul(index, builder.extract_value(array.strides, 0)))
 
-    def add_block(lanes: int, columns: list[Any]) -> None:
-        """Two vectors at once. They may overlap, which lets them cover any width."""
-        vector = ir.VectorType(element, lanes)
+    def add_block(*vectors: tuple[int, Any]) -> None:
+        """Some vectors at once, each with its lanes and first column. They may overlap, and so cover any width."""
+        kinds = [ir.VectorType(element, lanes) for lanes, _ in vectors]
 
         def places(row: Any) -> list[Any]:
-            return [builder.bitcast(builder.gep(row, [column]), vector.as_pointer()) for column in columns]
+            addresses = (builder.gep(row, [column]) for _, column in vectors)
+            return [builder.bitcast(each, kind.as_pointer()) for each, kind in zip(addresses, kinds, strict=True)]
 
-        firsts = [builder.load(place, align=1) for place in places(start.data)] if start else [vector(None)] * 2
+        firsts = (
+            [builder.load(each, align=1) for each in places(start.data)] if start else [each(None) for each in kinds]
+        )
         sums = [cgutils.alloca_once_value(builder, first) for first in firsts]
         with cgutils.for_range(builder, count) as loop:
             row = builder.sext(builder.load(at(rows, loop.index)), number) if rows else loop.index
             with builder.if_then(builder.icmp_signed(">=", row, number(0)), likely=True):
                 if factors:
-                    factor = builder.load(at(factors, loop.index))
-                    factor = _repeated(builder, context.cast(builder, factor, signature.args[4].dtype, dtype), lanes)
+                    scalar = context.cast(
+                        builder, builder.load(at(factors, loop.index)), signature.args[4].dtype, dtype
+                    )
                 for kept, place in zip(sums, places(at(matrix, row)), strict=True):
                     term, so_far = builder.load(place, align=1), builder.load(kept)
+                    factor = _repeated(builder, scalar, term.type.count) if factors else None
                     if isinstance(dtype, types.Float):
                         term = builder.fmul(term, factor, flags=_CONTRACT) if factors else term
                         builder.store(builder.fadd(so_far, term, flags=_CONTRACT), kept)
@@ -60,12 +65,19 @@ def _emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             builder.store(builder.load(kept), place, align=1)
 
     most = BLOCK_BYTES * 8 // dtype.bitwidth
-    with cgutils.for_range_slice(builder, number(0), width, number(most)) as (column, _):
+    tail = most // 8  # so few more columns, such as the PSQT's, join the last block: a pass of their own costs as much
+    stop = builder.select(builder.icmp_signed(">", width, number(most)), builder.sub(width, number(tail)), width)
+    with cgutils.for_range_slice(builder, number(0), stop, number(most)) as (column, _):
         left, done = builder.sub(width, column), builder.append_basic_block()
-        left = builder.select(builder.icmp_signed("<", left, number(most)), left, number(most))
+        left = builder.select(builder.icmp_signed("<=", left, number(most + tail)), left, number(most))
+        end = builder.add(column, left)
+        with builder.if_then(builder.icmp_signed(">", left, number(most))):
+            halves = ((most // 2, builder.add(column, number(offset))) for offset in (0, most // 2))
+            add_block(*halves, (tail, builder.sub(end, number(tail))))
+            builder.branch(done)
         for lanes in (most >> shift for shift in range(1, most.bit_length())):
             with builder.if_then(builder.icmp_signed(">", left, number(lanes if lanes > 1 else 0))):
-                add_block(lanes, [column, builder.add(column, builder.sub(left, number(lanes)))])
+                add_block((lanes, column), (lanes, builder.sub(end, number(lanes))))
                 builder.branch(done)
         builder.branch(done)
         builder.position_at_end(done)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from nnue.kernels.cpu.psqt import psqt_differences, spread_psqt_gradient
 from nnue.kernels.cuda.upper_layers import upper_layers
 from nnue.kernels.shapes import Buckets
 from nnue.model.cpu_head import CpuHead
@@ -64,23 +65,22 @@ class CpuUpperLayers:
         self, products: Tensor, psqt_sums: Tensor | None, targets: Tensor, buckets: Buckets, psqt_gradient: Tensor
     ) -> UpperResult:
         description, order, bucket = self.description, buckets.order.numpy(), buckets.of_position.numpy()
-        positions, place = np.arange(len(order)), np.empty_like(order)
-        place[order] = positions
+        place = np.empty_like(order)
+        place[order] = np.arange(len(order))
         head = CpuHead(description, self.integers, products.numpy().take(order, axis=0), buckets.starts.numpy())
         ends = [description.head, *(description.outcome.inputs if description.outcome else [])]
-        leaves = [torch.from_numpy(head.values[node][place, 0]).double().requires_grad_() for node in ends]
+        leaves = [torch.from_numpy(head.values[node][:, 0].take(place)).double().requires_grad_() for node in ends]
         psqt = torch.zeros_like(leaves[0])
         if psqt_sums is not None:
-            ours, theirs = psqt_sums.numpy().reshape(2, len(order), -1)[:, positions, bucket]
-            psqt = torch.from_numpy(divide_toward_zero(ours - theirs, 2)).double()
+            psqt = torch.from_numpy(divide_toward_zero(psqt_differences(psqt_sums.numpy(), bucket), 2)).double()
         loss = self.loss(RawOutputs(psqt, leaves[0], torch.stack(leaves[1:], 1) if leaves[1:] else None), targets)
 
         slopes = [each.float().numpy() for each in torch.autograd.grad(loss, leaves, materialize_grads=True)]
         if psqt_sums is not None:
-            psqt_gradient.zero_().unflatten(0, (2, -1)).numpy()[:, positions, bucket] = slopes[0] / 2, slopes[0] / -2
+            spread_psqt_gradient(slopes[0] / 2, bucket, psqt_gradient.numpy())
         seeds: dict[Operation, np.ndarray] = {}
         for node, slope in zip(ends, slopes, strict=True):
-            seeds[node] = slope[order, None] + seeds.get(node, 0)
+            seeds[node] = slope.take(order)[:, None] + seeds.get(node, 0)
         to_products, found = head.backward(seeds)
         finished = loss.detach(), {name: torch.from_numpy(each) for name, each in found.items()}
         outputs = RawOutputs(psqt, leaves[0].detach())
