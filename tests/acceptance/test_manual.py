@@ -63,7 +63,13 @@ def files(tmp_path_factory, stockfish):
             )
         shutil.copy(ROOT / "configs/simple-256.yaml", "my-net.yaml")
         Path("mine.yaml").write_text(Path("my-net.yaml").read_text() + "data: {train: games/}\n")
-        runs = {"mine": "stockfish-15.1", "first": "mine.yaml", "simple-256-0": "simple-256", "19": "stockfish-19"}
+        runs = {
+            "mine": "stockfish-15.1",
+            "quickstart-0": "quickstart",
+            "first": "mine.yaml",
+            "simple-256-0": "simple-256",
+            "19": "stockfish-19",
+        }
         for name, config in runs.items():
             nnue(f"train --config {config} --data.train games/ --run.dir runs/{name} {SHORT_RUN}")
         for name in ("new.nnue", "old.nnue"):
