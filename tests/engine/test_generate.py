@@ -11,25 +11,8 @@ import numpy as np
 import pytest
 
 from nnue.engine.self_play import internal_score
-from tests.support.games import ROOT, SAMPLE, read_binpack, read_file, to_board
-
-# Plays its first legal move with a score of 50, and dies at its 25th search.
-MORTAL_ENGINE = """
-import sys, chess
-searches = 0
-for line in sys.stdin:
-    words = line.split()
-    if words[0] == "position":
-        board = chess.Board(" ".join(words[2:8])) if words[1] == "fen" else chess.Board()
-        for move in words[9 if words[1] == "fen" else 3 :]:
-            board.push_uci(move)
-    searches += words[0] == "go"
-    if words[0] == "quit" or searches == 25:
-        break
-    if words[0] == "go":
-        print("info score cp 50\\nbestmove", next(iter(board.legal_moves)))
-    print({"uci": "uciok", "isready": "readyok"}.get(words[0], ""), flush=True)
-"""
+from tests.support import scripted_engine
+from tests.support.games import ROOT, SAMPLE, engine_script, read_binpack, read_file, to_board
 
 
 def test_stockfish_plays_itself(command, stockfish, tmp_path):
@@ -64,14 +47,15 @@ def test_internal_score(score, units):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the engine is a script")
 def test_an_engine_that_dies_loses_no_finished_game(command, tmp_path):
-    engine = tmp_path / "engine"
-    engine.write_text(f"#!{sys.executable}{MORTAL_ENGINE}")
-    engine.chmod(0o755)
-    short = "--random-plies", 2, "--max-plies", 12, "--processes", 1
+    engine = engine_script("engine", scripted_engine)
+    short = "--random-plies", 2, "--max-plies", 22, "--processes", 1, "--option", "Style=crash"
     assert "the 2 games before that are in a.binpack" in command.error(
         "data", "generate", "a.binpack", "--engine", engine, *short
     )
-    assert set(read_binpack(tmp_path / "a.binpack")["score"]) == {104}
+    records = read_binpack(tmp_path / "a.binpack")
+    assert len(records) >= 38 and records["score"].tolist() == [
+        208 * scripted_engine.lead(to_board(each)) for each in records
+    ]
     engine.write_text("#!/bin/sh\n")
     assert "failed as a UCI engine" in command.error("data", "generate", "b.binpack", "--engine", engine)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.binpack", "a.binpack.unfinished", "engine"]

@@ -10,6 +10,10 @@ from tests.support.simple_engine import read_position
 OPTIONS = "Style", "EvalFile", "Log"
 
 
+def lead(board):
+    return sum(piece.piece_type * (1 if piece.color == board.turn else -1) for piece in board.piece_map().values())
+
+
 def choose(board, style):
     """The best capture or mate; or as a 'giver', the move that offers most."""
 
@@ -48,11 +52,8 @@ def main():
             if trouble == "crash":
                 os._exit(7)
             time.sleep({"hang": 1000}.get(trouble, 0.25 * (style == "slow")))
-            men = sum(
-                piece.piece_type * (1 if piece.color == board.turn else -1) for piece in board.piece_map().values()
-            )
             loaded = options["EvalFile"] and style != "deaf" and any(Path(options["EvalFile"]).read_bytes()[:1000])
-            print(f"info depth 1 score cp {100 * men + bool(loaded)}")
+            print(f"info depth 1 score cp {100 * lead(board) + bool(loaded)}")
             print("bestmove", {"illegal": "a1h7", "null": "0000"}.get(trouble) or choose(board, style), flush=True)
 
 
