@@ -70,30 +70,24 @@ def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
 
     from nnue.engine.match import play_match
     from nnue.engine.openings import distinct_openings
-    from nnue.engine.ratings import record, series_name
+    from nnue.engine.ratings import Rating, series_name
     from nnue.engine.seating import seat_of
-    from nnue.training.saved_nets import run_of, steps_of
 
     entrants, opponent = _entrants(options)
     openings = list(distinct_openings(book, options.games // 2, rules, DEFAULT_RANDOM_PLIES))
     with sigterm_interrupts(), seat_of(opponent) as second:
         print(f"Against {second.name}, at {rules.limits}", flush=True)
-        name = series_name(opponent, rules, book)
+        series = series_name(entrants[0].program, opponent, rules, book)
         for entrant in entrants:
-            net, tally = entrant.net, Tally()
-            run_folder = run_of(net) if net else None
-            steps = steps_of(net) if run_folder and net else None
             with seat_of(entrant) as first:
-                series = run_folder and run_folder.matches / name
-                pgn = options.pgn or (series / f"{net.stem}.pgn" if series and net else Path("match.pgn"))
-                if series:
-                    series.mkdir(parents=True, exist_ok=True)
+                tally, rating = Tally(), Rating.of(entrant.net, series)
+                pgn = options.pgn or (rating.pgn if rating else Path("match.pgn"))
                 try:
                     play_match((first, second), openings, rules, options.processes, pgn, tally)
                 finally:
                     _report((first, second), tally, pgn, whole=tally.games == options.games)
-            if series and net and steps is not None:
-                record(series, net, steps, tally)
-            elif series:
-                print("  It is not in TensorBoard, as no checkpoint of the run gives its step")
+            if rating:
+                rating.record(tally)
+                if rating.steps is None:
+                    print("  It is not in TensorBoard, as no checkpoint of the run gives its step")
     return 0

@@ -49,11 +49,11 @@ def test_internal_score(score, units):
 def test_an_engine_that_dies_loses_no_finished_game(command, tmp_path):
     engine = engine_script("engine", scripted_engine)
     short = "--random-plies", 2, "--max-plies", 22, "--processes", 1, "--option", "Style=crash"
-    assert "the 2 games before that are in a.binpack" in command.error(
+    assert "the 3 games before that are in a.binpack" in command.error(
         "data", "generate", "a.binpack", "--engine", engine, *short
     )
     records = read_binpack(tmp_path / "a.binpack")
-    assert len(records) >= 38 and records["score"].tolist() == [
+    assert len(records) == 44 and records["score"].tolist() == [
         208 * scripted_engine.lead(to_board(each)) for each in records
     ]
     engine.write_text("#!/bin/sh\n")

@@ -149,9 +149,12 @@ def test_a_runs_nets_make_a_curve(command, scripted):
     )
     assert len(games_in(series / "final.pgn")) == 6
 
+    scores = curve(series, "match/score")
     command("match", "run/checkpoints/positions-8000.ckpt", *flags, "--games", 2)
-    assert list(curve(series, "match/score")) == [16, 32, 40]
-    assert [sum(each["pairs"]) for each in json.loads((series / "results.json").read_text())] == [1, 3, 3]
+    assert curve(series, "match/score") == scores and list(scores) == [16, 32, 40]
+    assert [sum(each["pairs"]) for each in json.loads((series / "results.json").read_text())] == [3, 3, 3, 1]
+    Path("run/checkpoints/positions-8000.ckpt").unlink()
+    assert "not in TensorBoard" in command("match", "run/checkpoints/positions-8000.bin", *flags, "--games", 2)
     command("match", "run/final.bin", "run/checkpoints/positions-8000.bin", *flags, "--games", 2)
     assert len(list(Path("run/matches").iterdir())) == 2
 
