@@ -44,5 +44,4 @@ def train(config: PathName, settings: Mapping[str, Any] | None = None) -> Run:
         raise KeyboardInterrupt
     if ending is Ending.OUT_OF_TIME:
         return Run(folder.path, None, {})
-    summary = json.loads(folder.summary.read_bytes()) if folder.summary.exists() else {}
-    return Run(folder.path, folder.net(folder.resolve(merged)[0]), summary)
+    return Run(folder.path, folder.net(folder.resolve(merged)[0]), folder.read_summary())

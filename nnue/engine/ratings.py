@@ -29,7 +29,7 @@ _LONGEST_NAME = 40
 def series_name(program: Path, opponent: Entrant, rules: MatchRules, book: Sequence[str]) -> str:
     """Results share a curve only if all is the same that decides them, which the hash covers."""
     digest = hashlib.sha256(repr((opponent.options, replace(rules, seed=0, timeout=None), book)).encode())
-    for path in filter(None, (program, opponent.program, opponent.net)):
+    for path in filter(None, dict.fromkeys((program, opponent.program, opponent.net))):
         with path.open("rb") as file:
             hashlib.file_digest(file, lambda: digest)
     words = f"{(opponent.net or opponent.program).stem[:_LONGEST_NAME]} {rules.limits}"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import chess.engine
 import numpy as np
@@ -15,11 +15,9 @@ from nnue.engine.positions import varied_positions
 from nnue.engine.printing import find_printing
 from nnue.engine.uci import START_SECONDS, find_option, handshake, usual_option
 from nnue.errors import UserError
+from nnue.model.description import Description
 from nnue.netfile.convert import copy_for_engine, load_net, save_net
 from nnue.netfile.integer_net import IntegerNet
-
-if TYPE_CHECKING:
-    from nnue.model.description import Description
 
 BUILT_IN = "built-in"
 _PROBES = 40  # enough to have some that are lopsided, where Stockfish uses its small net, and some that aren't
@@ -34,7 +32,7 @@ class Entrant(NamedTuple):
     net_option: str | None = None
     """The UCI option that loads a net, if it isn't the usual one."""
     release: str | None = None
-    description: "Description | None" = None
+    description: Description | None = None
     """With `release`, as `load_net` takes them."""
 
     @property

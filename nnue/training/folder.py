@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import filelock
 import yaml
@@ -87,6 +88,10 @@ class RunFolder:
     @property
     def matches(self) -> Path:
         return self.path / "matches"
+
+    def read_summary(self) -> dict[str, Any]:
+        """Empty until the run is finished."""
+        return json.loads(self.summary.read_bytes()) if self.summary.exists() else {}
 
     def net(self, config: Config) -> Path:
         return net_beside(self.path / "final", config)

@@ -49,7 +49,7 @@ class _Run:
             if self.count > folder.saved_stage_count():
                 raise UserError(f"{folder.checkpoint} is missing, so no stage can be appended; restore it")
             return True
-        summary = json.loads(folder.summary.read_bytes()) if folder.summary.exists() else {}
+        summary = folder.read_summary()
         return self.net.exists() and summary.get("positions") == self.progress.positions == self.recipe.positions
 
     def check(self) -> None:

@@ -1,6 +1,5 @@
 """Finding the nets that a run has saved, and the step at which it did."""
 
-import json
 from pathlib import Path
 
 from nnue.errors import UserError
@@ -17,8 +16,8 @@ def run_of(net: Path) -> RunFolder | None:
 
 def steps_of(net: Path) -> int | None:
     """Of a net or a checkpoint. None if nothing beside it tells."""
-    if net.stem == "final" and (summary := RunFolder(net.parent).summary).exists():
-        return json.loads(summary.read_bytes())["steps"]
+    if net.stem == "final" and (summary := RunFolder(net.parent).read_summary()):
+        return summary["steps"]
     from nnue.netfile.checkpoint import holds_run
     from nnue.training.saved import read_run
 
