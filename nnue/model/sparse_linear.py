@@ -8,35 +8,50 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
+from nnue.kernels import cuda
 from nnue.kernels.choice import Need, choose_kernels
+from nnue.kernels.cuda.sparse_layer import sum_and_plan
+from nnue.kernels.cuda.table_gradient import Plan, planned_gradients
 
 _MOST_ENTRIES = 2**31 - 1024
 _WHOLE_NUMBERS = (torch.int8, torch.int16, torch.int32, torch.int64, torch.uint8)
 
 
 def _flat(tensor: Tensor) -> Tensor:
-    return tensor.reshape(tensor.shape[:-1].numel(), tensor.shape[-1]).contiguous()
+    return (tensor if tensor.dim() == 2 else tensor.reshape(tensor.shape[:-1].numel(), tensor.shape[-1])).contiguous()
 
 
-def _forward(table: Tensor, indices: Tensor, values: Tensor | None, bias: Tensor | None) -> Tensor:
-    """The indices' range is looked at last, so that a GPU has work while the host waits for it."""
-    rows, width = table.shape
-    if not indices.numel():
-        return table.new_zeros(*indices.shape[:-1], width) + (0 if bias is None else bias)
-    bounds = torch.stack(indices.aminmax()).to("cpu", non_blocking=indices.is_cuda)
-    known = torch.cuda.current_stream(indices.device).record_event() if indices.is_cuda else None
-    safe, kernels = _flat(indices).int().clamp(-1, rows - 1), choose_kernels(Need(table.device, table.dtype))
-    with nullcontext() if kernels.is_tuned else torch.autocast(table.device.type, enabled=False):
-        sums = kernels.module.sum_rows(table, safe, None if values is None else _flat(values), bias)
-    if known:
-        known.synchronize()
-    for index in bounds.tolist():
+def _require_in_range(indices: Tensor, rows: int) -> None:
+    for index in map(int, indices.aminmax()):
         if not -1 <= index < rows:
             raise IndexError(
                 f"index {index} at {(indices == index).nonzero()[0].tolist()} is out of range: "
                 f"the layer has features 0 to {rows - 1}, and -1 is padding"
             )
-    return sums.view(*indices.shape[:-1], width).detach()  # no view to autograd, so it may be changed in place
+
+
+def _sum_and_plan(
+    table: Tensor, indices: Tensor, values: Tensor | None, bias: Tensor | None, plans: bool, deterministic: bool
+) -> tuple[Tensor, Plan]:
+    """Only the CUDA kernels make a plan for the backward pass."""
+    rows, width = table.shape
+    if not indices.numel():
+        return table.new_zeros(*indices.shape[:-1], width) + (0 if bias is None else bias), ()
+    kernels, values = choose_kernels(Need(table.device, table.dtype)), None if values is None else _flat(values)
+    if kernels.module is cuda:
+        sums, plan, any_out_of_range = sum_and_plan(table, _flat(indices), values, bias, plans, deterministic)
+        if any_out_of_range:
+            _require_in_range(indices, rows)
+    else:
+        _require_in_range(indices, rows)
+        with nullcontext() if kernels.is_tuned else torch.autocast(table.device.type, enabled=False):
+            sums, plan = kernels.module.sum_rows(table, _flat(indices).int(), values, bias), ()
+    # Detached, it is no view to autograd, and so may be changed in place.
+    return (sums if indices.dim() == 2 else sums.view(*indices.shape[:-1], width)).detach(), plan
+
+
+def _forward(table: Tensor, indices: Tensor, values: Tensor | None, bias: Tensor | None) -> Tensor:
+    return _sum_and_plan(table, indices, values, bias, False, True)[0]
 
 
 def _to_table(indices: Tensor, values: Tensor | None, rows: int, upstream: Tensor, deterministic: bool) -> Tensor:
@@ -68,35 +83,34 @@ class _SumRows(torch.autograd.Function):
         bias: Tensor | None,
         by_frequency: bool,
         deterministic: bool,
+        plans: bool,
     ) -> Tensor:
-        ctx.save_for_backward(table, indices, values)
+        inputs = table, indices, values, bias
+        sums, plan = _sum_and_plan(*inputs, True, deterministic) if plans else (_sums(*inputs), ())
+        ctx.save_for_backward(table, indices, values, *plan)
         ctx.by_frequency, ctx.deterministic = by_frequency, deterministic
-        return _sums(table, indices, values, bias)
+        return sums
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        table, indices, values = ctx.saved_tensors
+        table, indices, values, *plan = ctx.saved_tensors
         wants_table, _, wants_values, wants_bias = ctx.needs_input_grad[:4]
-        to_table = (
-            _table_gradient(indices, values, table.shape[0], upstream, ctx.deterministic) if wants_table else None
-        )
+        to_table = to_values = to_bias = None
+        if plan:
+            to_table, to_bias = planned_gradients(tuple(plan), table.shape[0], _flat(upstream), ctx.deterministic)
+        elif wants_table:
+            to_table = _table_gradient(indices, values, table.shape[0], upstream, ctx.deterministic)
         if to_table is not None and ctx.by_frequency:
             places = indices.flatten().long() + 1
             counts = places.new_zeros(table.shape[0] + 1).index_add_(0, places, torch.ones_like(places))
             to_table = to_table.div_(counts[1:, None].clamp(min=1))
-        to_values = None
         if wants_values:
             dots = [torch.linalg.vecdot(table[column.long()], upstream) for column in indices.unbind(-1)]
             to_values = torch.stack(dots, dim=-1).where(indices >= 0, 0) if dots else torch.zeros_like(values)
-        return (
-            to_table,
-            None,
-            to_values,
-            upstream.reshape(-1, table.shape[1]).sum(0) if wants_bias else None,
-            None,
-            None,
-        )
+        if wants_bias and to_bias is None:
+            to_bias = _flat(upstream).sum(0)
+        return to_table, None, to_values, to_bias if wants_bias else None, None, None, None
 
 
 def sum_rows(
@@ -109,7 +123,8 @@ def sum_rows(
 ) -> Tensor:
     """`nnue.kernels.reference.sum_rows` on the fastest kernels for the tensors."""
     bias = None if bias is None else bias.contiguous()
-    return _SumRows.apply(table.contiguous(), indices, values, bias, by_frequency, deterministic)
+    plans = table.requires_grad and torch.is_grad_enabled() and not torch.compiler.is_compiling()
+    return _SumRows.apply(table.contiguous(), indices, values, bias, by_frequency, deterministic, plans)
 
 
 class SparseLinear(nn.Module):

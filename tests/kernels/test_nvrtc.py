@@ -12,6 +12,8 @@ from nnue.features.batch import as_boards
 from nnue.features.shelves import CardShelf
 from nnue.kernels import cuda
 from nnue.kernels.cuda.launch import Kernel
+from nnue.kernels.cuda.sparse_layer import sum_and_plan
+from nnue.kernels.cuda.sum_by_row import sum_into_table
 from nnue.model.network import Network
 from nnue.training.steps import fused
 from nnue.training.steps.fused import FusedStep
@@ -38,9 +40,9 @@ def launched_kernels(monkeypatch, records, gradient_type):
         )
         step(as_boards(records[:8])[None], settings(step))
     indices, values = torch.zeros(2, 4, dtype=torch.int32), torch.ones(2, 4)
-    for width in (3, 4):
-        cuda.sum_rows(torch.ones(5, width), indices, values, None)
-        cuda.sum_by_row(cuda.sort_entries(indices, values, 5, torch.float32), torch.ones(2, width))
+    for width, dtype in ((3, torch.uint8), (4, torch.int64)):
+        sum_and_plan(torch.ones(5, width), indices.to(dtype), values, None, False, True)
+        sum_into_table(cuda.sort_entries(indices, values, 500, torch.float32), torch.ones(2, width))
         for deterministic in (True, False):
             cuda.table_gradient(indices, values, 5, torch.ones(2, width), deterministic)
     CardShelf(device).gather(torch.empty(1, 40), torch.empty(1, 40), 0, 0, 1)

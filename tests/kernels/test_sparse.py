@@ -83,7 +83,8 @@ def test_rows_that_are_all_equally_frequent(backend):
 
 @pytest.mark.parametrize("has_values", [False, True])
 @pytest.mark.parametrize(
-    ("samples", "slots", "rows", "width"), [(1, 1, 1, 1), (37, 5, 11, 7), (40, 9, 30, 600), (1100, 2, 20, 4)]
+    ("samples", "slots", "rows", "width"),
+    [(1, 1, 1, 1), (37, 5, 11, 7), (40, 9, 7, 600), (1100, 9, 9, 4), (1100, 2, 1, 4)],
 )
 def test_table_gradient(backend, samples, slots, rows, width, has_values):
     indices, gradient = skewed_indices(samples, slots, rows), torch.randn(samples, width)

@@ -2,6 +2,7 @@
 
 using Int8 = signed char;
 using Byte = unsigned char;
+using Int64 = long long;
 
 constexpr int WARP = 32, BLOCK = 256;
 constexpr unsigned ALL_LANES = 0xffffffffu;

@@ -20,6 +20,7 @@ C_TYPES = {
     torch.int8: "Int8",
     torch.int16: "short",
     torch.int32: "int",
+    torch.int64: "Int64",
     torch.bfloat16: "Bf16",
     torch.float32: "float",
 }

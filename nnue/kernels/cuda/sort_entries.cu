@@ -112,6 +112,7 @@ extern "C" __global__ void scatter_entries(const int* __restrict__ indices, cons
     });
     if (HAS_VALUES)  // each slot belongs to one lane, which adds its values in order
         for (int entry = sample.first; entry < sample.end; ++entry) {
+            if (PACKED && indices[entry] == NO_ROW) break;
             const int slot = indices[entry] == NO_ROW ? hot_slots : location[indices[entry]];
             if (slot < hot_slots && slot % WARP == lane) hot[slot] += values[entry];
         }

@@ -1,5 +1,5 @@
 // The sparse layer's backward pass for the rows that aren't hot: each sums its own run, in order, with no atomics.
-// Options: GRADIENT, VECTOR, HAS_VALUES.
+// Options: GRADIENT, VECTOR, HAS_VALUES, and INTO_TABLE to write each sum to its own row, the hot rows' too.
 #include "common.cuh"
 #include "tally.cuh"
 
@@ -10,13 +10,18 @@ constexpr int UNROLL = 8;
 extern "C" __global__ void __launch_bounds__(BLOCK, 4) sum_by_row(const Pack<GRADIENT, VECTOR>* __restrict__ gradient,  // [samples, gradient_stride]
                                       const int4* __restrict__ runs, const Tally* __restrict__ tally,
                                       const int* __restrict__ run_samples, const float* __restrict__ run_values,
-                                      Pack<float, VECTOR>* sums,  // [runs, sums_stride]
+                                      Pack<float, VECTOR>* sums,  // [runs or rows, sums_stride]
+                                      const Pack<float, VECTOR>* __restrict__ hot_sums, const int* __restrict__ location,
                                       int columns, int tile_columns, int gradient_stride, int sums_stride) {
     const int first_column = (gridDim.y - 1 - blockIdx.y) * tile_columns;
     const unsigned lanes = min(tile_columns, columns - first_column), thread = thread_index();
-    const int place = tally->hot_rows + thread / lanes, column = first_column + thread % lanes;
+    const int place = (INTO_TABLE ? 0 : tally->hot_rows) + thread / lanes, column = first_column + thread % lanes;
     if (place >= tally->present_rows) return;
     const int4 run = runs[place];
+    if (INTO_TABLE && place < tally->hot_rows) {
+        sums[(size_t)run.z * sums_stride + column] = hot_sums[(size_t)location[run.z] * sums_stride + column];
+        return;
+    }
     gradient += column;
     Pack<float, VECTOR> sum = {};
     for (int entry = run.x; entry < run.y; entry += UNROLL) {
@@ -31,5 +36,5 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 4) sum_by_row(const Pack<GRA
             for (int c = 0; c < VECTOR; ++c) sum.at[c] += value * rows[k].get(c);
         }
     }
-    sums[(size_t)place * sums_stride + column] = sum;
+    sums[(size_t)(INTO_TABLE ? run.z : place) * sums_stride + column] = sum;
 }

@@ -9,6 +9,7 @@ from torch import Tensor
 from nnue.kernels.cuda.launch import BLOCK, C_TYPES, FOLDER, WARP, divide_up, kernel, round_up, vector_size
 from nnue.kernels.shapes import RowSums
 
+_SORT_SOURCE, _SUM_SOURCE = FOLDER / "sort_entries.cu", FOLDER / "sum_by_row.cu"
 _TALLY_INTS = BLOCK + 4
 _SEGMENT_SAMPLES = 2048
 _TILE_COLUMNS = 16  # in vectors
@@ -42,9 +43,7 @@ def sort_entries(
     (samples, slots), entries = indices.shape, indices.numel()
     hot_slots = round_up(rows + 1, 8) if rows < _MOST_HOT_SLOTS[dtype] else _HOT_SLOTS[dtype]
     matrix, staging = indices.new_empty(samples, hot_slots, dtype=dtype), 4 * hot_slots * BLOCK // WARP
-    step = partial(
-        kernel, FOLDER / "sort_entries.cu", GRADIENT=C_TYPES[dtype], HAS_VALUES=values is not None, PACKED=packed
-    )
+    step = partial(kernel, _SORT_SOURCE, GRADIENT=C_TYPES[dtype], HAS_VALUES=values is not None, PACKED=packed)
     if rows < hot_slots and not lazy:  # every row is hot, so there is nothing to sort
         location, nothing = torch.arange(1, rows + 2, dtype=torch.int32, device=indices.device), indices[:0]
         location[-1:].zero_()
@@ -77,21 +76,37 @@ def sum_hot_rows(matrix: Tensor, gradient: Tensor, sums: Tensor) -> None:
         torch.mm(matrix.T, gradient, out_dtype=torch.float32, out=sums)
 
 
+def _sum_runs(entries: Entries, gradient: Tensor, sums: Tensor, hot_sums: Tensor | None) -> None:
+    """Given `hot_sums`, `sums` is a whole table."""
+    vector = vector_size(gradient, sums)
+    columns = gradient.shape[1] // vector
+    tile_columns = min(columns, _TILE_COLUMNS * (1 if vector > 1 else 4))
+    options = {"HAS_VALUES": entries.run_values is not None, "INTO_TABLE": hot_sums is not None}
+    kernel(_SUM_SOURCE, "sum_by_row", "", GRADIENT=C_TYPES[gradient.dtype], VECTOR=vector, **options)(
+        (divide_up(len(entries.runs) * tile_columns, BLOCK), divide_up(columns, tile_columns)),
+        (BLOCK,),
+        *(gradient, entries.runs, entries.tally, entries.run_samples, entries.run_values),
+        *(sums, hot_sums, entries.location, columns, tile_columns, gradient.stride(0) // vector, columns),
+    )
+
+
 def sum_by_row(entries: Entries, gradient: Tensor) -> RowSums:
     """For each row, the sum of the [samples, width] `gradient` over its entries, times their values."""
     assert gradient[0].is_contiguous() and gradient.dtype == entries.matrix.dtype
-    hot_slots, width = entries.matrix.shape[1], gradient.shape[1]
-    sums = gradient.new_empty(hot_slots + len(entries.runs) + 1, width, dtype=torch.float32)
+    hot_slots = entries.matrix.shape[1]
+    sums = gradient.new_empty(hot_slots + len(entries.runs) + 1, gradient.shape[1], dtype=torch.float32)
     sum_hot_rows(entries.matrix, gradient, sums[:hot_slots])
-    vector = vector_size(gradient, sums)
-    columns, has_values = width // vector, entries.run_values is not None
-    tile_columns = min(columns, _TILE_COLUMNS * (1 if vector > 1 else 4))
-    kernel(
-        FOLDER / "sum_by_row.cu", "sum_by_row", GRADIENT=C_TYPES[gradient.dtype], VECTOR=vector, HAS_VALUES=has_values
-    )(
-        (divide_up(len(entries.runs) * tile_columns, BLOCK), divide_up(columns, tile_columns)),
-        (BLOCK,),
-        *(gradient, entries.runs, entries.tally, entries.run_samples, entries.run_values, sums[hot_slots:]),
-        *(columns, tile_columns, gradient.stride(0) // vector, columns),
-    )
+    _sum_runs(entries, gradient, sums[hot_slots:], None)
     return RowSums(sums, entries.location)
+
+
+def sum_into_table(entries: Entries, gradient: Tensor) -> tuple[Tensor, Tensor]:
+    """The same sums of a float32 gradient as a whole [rows, width] table, and the bias's."""
+    rows, width = len(entries.location) - 1, gradient.shape[1]
+    hot_sums = gradient.new_empty(entries.matrix.shape[1], width)
+    sum_hot_rows(entries.matrix, gradient, hot_sums)
+    if not len(entries.runs):
+        return hot_sums[1 : rows + 1], hot_sums[0]
+    table = gradient.new_zeros(rows, width)
+    _sum_runs(entries, gradient, table, hot_sums)
+    return table, hot_sums[0]

@@ -7,6 +7,7 @@ from torch import Tensor
 from nnue.kernels.cuda.launch import BLOCK, C_TYPES, FOLDER, divide_up, kernel, vector_size
 from nnue.kernels.shapes import clamped_type
 
+_SOURCE = FOLDER / "sum_rows.cu"
 # Threads to a sample, of 16 bytes each. On an H100 each is 7% faster than the other for its kind of list.
 _LANES_FOR_SHORT_LISTS, _LANES_FOR_LONG_LISTS = 32, 16
 
@@ -40,7 +41,7 @@ def _launch(
     }
     if ceiling:
         options["CLAMPED"] = C_TYPES[results.dtype]
-    kernel(FOLDER / "sum_rows.cu", "sum_rows", "", **options)(
+    kernel(_SOURCE, "sum_rows", "", **options)(
         (divide_up(len(indices), BLOCK // lanes), divide_up(columns, lanes)),
         (lanes, BLOCK // lanes),
         *(table, indices, values, bias, results),

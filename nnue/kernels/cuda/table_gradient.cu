@@ -1,39 +1,67 @@
 // The sparse layer's whole backward pass in one launch, for batches too small to repay sorting.
-// Options: VECTOR, HAS_VALUES.
+// Options: HAS_VALUES.
 #include "common.cuh"
 
-using Floats = Pack<float, VECTOR>;
-constexpr int PARTS = 4;  // vectors to a lane
+constexpr int ROUND = BLOCK * WARP;  // entries that a block looks through at once
+constexpr int UNROLL = 16;
 
-// A warp takes a row and a tile of columns, and looks through all entries for that row's, in order.
-extern "C" __global__ void scan_entries(const int* __restrict__ indices, const float* __restrict__ values,
-                                        const Floats* __restrict__ gradient,  // [samples, columns]
-                                        Floats* sums,                         // [rows, columns]
-                                        int entries, int slots, int rows, int columns) {
-    const int row = thread_index() / WARP, lane = threadIdx.x % WARP, column = blockIdx.y * PARTS * WARP + lane;
-    if (row >= rows) return;
-    Floats sum[PARTS] = {};
-    for (int first = 0; first < entries; first += 4 * WARP) {
-        int found[4];
+// A block's share of the rows: those whose low bits are its number. gridDim.x is a power of two.
+__device__ bool is_own(int row) { return row != NO_ROW && (row & gridDim.x - 1) == blockIdx.x; }
+
+// Lists, in order, which of the round's entries are the block's own, and returns their number.
+__device__ int list_own(const int* __restrict__ indices, int entries, unsigned short* list) {
+    __shared__ int by_warp[BLOCK / WARP];
+    const int warp = threadIdx.x / WARP, lane = threadIdx.x % WARP, first = warp * WARP * WARP;
+    unsigned own = 0;  // a bit for each of the thread's 32 consecutive entries
+    if (first < entries) {
+        int found[WARP];
 #pragma unroll
-        for (int k = 0; k < 4; ++k) found[k] = first + k * WARP + lane < entries ? indices[first + k * WARP + lane] : NO_ROW;
+        for (int k = 0; k < WARP; ++k) found[k] = first + k * WARP + lane < entries ? indices[first + k * WARP + lane] : NO_ROW;
 #pragma unroll
-        for (int k = 0; k < 4; ++k)
-            for (unsigned own = __ballot_sync(ALL_LANES, found[k] == row); own; own &= own - 1) {
-                const int entry = first + k * WARP + __ffsll(own) - 1;
-                const float value = HAS_VALUES ? values[entry] : 1.f;
-#pragma unroll
-                for (int part = 0; part < PARTS; ++part) {
-                    if (column + part * WARP >= columns) continue;
-                    const Floats above = gradient[(size_t)(entry / slots) * columns + column + part * WARP];
-#pragma unroll
-                    for (int c = 0; c < VECTOR; ++c) sum[part].at[c] += value * above.at[c];
-                }
-            }
+        for (int k = 0; k < WARP; ++k) {
+            const unsigned votes = __ballot_sync(ALL_LANES, is_own(found[k]));
+            if (k == lane) own = votes;
+        }
     }
+    int through = __popc(own);
+    for (int step = 1; step < WARP; step *= 2) {
+        const int before = __shfl_sync(ALL_LANES, through, max(lane - step, 0));
+        if (lane >= step) through += before;
+    }
+    if (lane == WARP - 1) by_warp[warp] = through;
+    __syncthreads();  // also: the list of the round before has been read
+    int place = through - __popc(own), count = 0;
+    for (int other = 0; other < BLOCK / WARP; ++other) place += other < warp ? by_warp[other] : 0, count += by_warp[other];
+    for (; own; own &= own - 1) list[place++] = threadIdx.x * WARP + __ffsll(own) - 1;
+    __syncthreads();
+    return count;
+}
+
+// A thread takes a column of its block's rows. It adds by atomics as they need no wait, but no other thread touches
+// those sums, so their order is the entries'.
+extern "C" __global__ void scan_entries(const int* __restrict__ indices, const float* __restrict__ values,
+                                        const float* __restrict__ gradient,  // [samples, width]
+                                        float* sums,                         // [rows, width]
+                                        int entries, int slots, int rows, int width) {
+    __shared__ unsigned short list[ROUND];
+    const int column = blockIdx.y * BLOCK + threadIdx.x;
+    for (size_t row = blockIdx.x; row < rows && column < width; row += gridDim.x) sums[row * width + column] = 0;
+    for (int first = 0; first < entries; first += ROUND) {
+        const int count = list_own(indices + first, entries - first, list);
+        for (int start = 0; start < count && column < width; start += UNROLL) {
+            int row[UNROLL];
+            float added[UNROLL];
 #pragma unroll
-    for (int part = 0; part < PARTS; ++part)
-        if (column + part * WARP < columns) sums[(size_t)row * columns + column + part * WARP] = sum[part];
+            for (int k = 0; k < UNROLL; ++k) {
+                const unsigned entry = first + list[min(start + k, count - 1)];
+                row[k] = indices[entry];
+                added[k] = (HAS_VALUES ? values[entry] : 1.f) * gradient[(size_t)(entry / slots) * width + column];
+            }
+#pragma unroll
+            for (int k = 0; k < UNROLL; ++k)
+                if (start + k < count) atomicAdd(sums + (size_t)row[k] * width + column, added[k]);
+        }
+    }
 }
 
 // A thread takes a sample and a column. The order of the sums varies from run to run.
