@@ -14,6 +14,7 @@ from nnue.kernels import cuda
 from nnue.kernels.cuda.launch import Kernel
 from nnue.kernels.cuda.sparse_layer import sum_and_plan
 from nnue.kernels.cuda.sum_by_row import sum_into_table
+from nnue.kernels.cuda.table_gradient import by_atomics, by_scanning
 from nnue.model.network import Network
 from nnue.training.steps import fused
 from nnue.training.steps.fused import FusedStep
@@ -43,8 +44,8 @@ def launched_kernels(monkeypatch, records, gradient_type):
     for width, dtype in ((3, torch.uint8), (4, torch.int64)):
         sum_and_plan(torch.ones(5, width), indices.to(dtype), values, None, False, True)
         sum_into_table(cuda.sort_entries(indices, values, 500, torch.float32), torch.ones(2, width))
-        for deterministic in (True, False):
-            cuda.table_gradient(indices, values, 5, torch.ones(2, width), deterministic)
+        for way in (by_scanning, by_atomics):
+            way(indices, values, 5, torch.ones(2, width))
     CardShelf(device).gather(torch.empty(1, 40), torch.empty(1, 40), 0, 0, 1)
     return launched
 

@@ -27,8 +27,7 @@ def device(backend, monkeypatch):
 @pytest.mark.parametrize("has_values", [False, True])
 @pytest.mark.parametrize(("way", "rows"), [("scanning", 11), ("atomics", 11), ("sorting", 11), ("sorting", 700)])
 def test_each_way_gives_a_dense_layers_gradients(device, monkeypatch, way, rows, has_values):
-    monkeypatch.setattr(ways, "_MOST_SCANNED_SAMPLES", 1000 * (way == "scanning"))
-    monkeypatch.setattr(ways, "_atomics_win", lambda *_: way == "atomics")
+    monkeypatch.setattr(ways, "_fastest", lambda *_: None if way == "sorting" else getattr(ways, f"by_{way}"))
     layer, upstream = nnue.SparseLinear(rows, 12, device=device), torch.randn(60, 12)
     indices = skewed_indices(60, 37, rows)
     values = torch.randn(60, 37).where(indices >= 0, torch.nan) if has_values else None

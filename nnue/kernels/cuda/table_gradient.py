@@ -1,5 +1,7 @@
 """A float32 table's whole gradient, by the fastest way for the batch's size."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -8,9 +10,12 @@ from nnue.kernels.cuda.sum_by_row import Entries, sort_entries, sum_into_table
 
 _SOURCE = FOLDER / "table_gradient.cu"
 _MOST_SHARES = 256
-_MOST_SCANNED_SAMPLES, _MOST_SCANNED_BY_SHARE = 8192, 2000
-_MOST_ATOMICS = 4e8
+# On an H100, the sort's launches take 0.3 ms more than a scan's. That is as long as scanning 2,500 entries a share, or
+# 4e8 atomics. A row's entries are added one by one, so many samples are slow to scan too.
+_MOST_SCANNED, _MOST_SCANNED_SAMPLES, _MOST_ATOMICS = 2500, 8192, 4e8
+_SCANNED_DURING_LAUNCHES = 600
 
+Way = Callable[[Tensor, Tensor | None, int, Tensor], Tensor]
 Plan = tuple[Tensor | None, ...]
 """What the backward pass needs of a batch: its sorted `Entries`, or just its indices and values."""
 
@@ -37,16 +42,20 @@ def by_atomics(indices: Tensor, values: Tensor | None, rows: int, gradient: Tens
     return sums
 
 
-def _atomics_win(entries: int, width: int, deterministic: bool) -> bool:
-    return not deterministic and entries * width <= _MOST_ATOMICS
+def _fastest(indices: Tensor, rows: int, width: int, deterministic: bool) -> Way | None:
+    """None for sorting."""
+    scanned = indices.numel() * divide_up(width, BLOCK) / _shares(rows)
+    allows_atomics = not deterministic and indices.numel() * width <= _MOST_ATOMICS
+    most_scanned = _SCANNED_DURING_LAUNCHES if allows_atomics else _MOST_SCANNED
+    if scanned <= most_scanned and len(indices) <= _MOST_SCANNED_SAMPLES:
+        return by_scanning
+    return by_atomics if allows_atomics else None
 
 
 def plan_gradient(
     indices: Tensor, values: Tensor | None, rows: int, width: int, deterministic: bool, packed: bool = False
 ) -> Plan:
-    scanned = indices.numel() * divide_up(width, BLOCK) / _shares(rows)
-    is_small = len(indices) <= _MOST_SCANNED_SAMPLES and scanned <= _MOST_SCANNED_BY_SHARE
-    if is_small or _atomics_win(indices.numel(), width, deterministic):
+    if _fastest(indices, rows, width, deterministic):
         return indices, values
     return sort_entries(indices, values, rows, torch.float32, packed)
 
@@ -57,7 +66,8 @@ def planned_gradients(plan: Plan, rows: int, gradient: Tensor, deterministic: bo
         return sum_into_table(Entries._make(plan), gradient)
     indices, values = plan
     assert indices is not None
-    way = by_atomics if _atomics_win(indices.numel(), gradient.shape[1], deterministic) else by_scanning
+    way = _fastest(indices, rows, gradient.shape[1], deterministic)
+    assert way
     return way(indices, values, rows, gradient), None
 
 
