@@ -87,7 +87,7 @@ def cuda_head(description: Description, loss_constants: Mapping[str, float]) -> 
         "SUMS": end,
     }
     floats = {"UNITS_PER_RAW": 1 / description.raw_per_unit, **loss_constants}
-    logits = [values[source] for source in description.outcome.inputs] if description.outcome else []
+    logits = [f"&{values[source]}" for source in description.outcome.inputs] if description.outcome else []
     header = [
         *(f"constexpr int {name} = {value};" for name, value in integers.items()),
         *(f"constexpr float {name} = {c_float(value)};" for name, value in floats.items()),

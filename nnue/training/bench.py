@@ -105,9 +105,7 @@ def _time_parts(
         for call in calls[name]:
             call()
 
-    parts: dict[str, Callable[[], object]] = {name: partial(run_all, name) for name in calls if name in names}
-    if not step.loss.users:
-        parts = {name: _without_launch_costs(work, boards.device) for name, work in parts.items()}
+    parts = {name: _without_launch_costs(partial(run_all, name), boards.device) for name in calls if name in names}
     return {name: 1000 * _seconds_by_call(work, boards.device, seconds) / len(boards) for name, work in parts.items()}
 
 

@@ -58,8 +58,8 @@ class NnueModule(LightningModule):
         """Choose the step. The weights must be loaded and on their device."""
         self.step, kernels = choose_step(self.config, self.network, self.optimizer, self.loss, self.device)
         self.launch: Callable[[Tensor, Tensor], Tensor] = self.step
-        if isinstance(self.step, FusedStep) and self.device.type == "cuda" and not self.loss.users:
-            self.launch = Replayed(self.step)  # a user's loss may do what no graph can hold
+        if isinstance(self.step, FusedStep) and self.device.type == "cuda":
+            self.launch = Replayed(self.step)
         log.info("Kernels: %s", kernels)
 
     def training_step(self, call: Call, index: int) -> None:
@@ -119,8 +119,8 @@ class NnueModule(LightningModule):
         averaging = [done for done in steps[1:] if averages_after(self.config, first + done)]
         losses = []
         for start, end in pairwise(steps if self.loss.users else sorted({0, *averaging, len(boards)})):
-            if self.loss.users:  # it may draw random numbers
-                torch.manual_seed(derive_key("loss", self.config.run.seed, self.progress.steps + start))
+            if self.loss.users:
+                self.loss.users.seed(derive_key("loss", self.config.run.seed, self.progress.steps + start))
             losses.append(self.launch(boards[start:end], settings[start:end]))
             if end in averaging:
                 self.optimizer.add_to_average()

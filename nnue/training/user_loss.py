@@ -13,6 +13,7 @@ class UserLoss:
     def __init__(self, name: str, has_logits: bool, device: torch.device) -> None:
         self._function = UserFunction("loss.function", name)
         self._names = self._function.parameters(["output", "score", "result", "target", *["logits"] * has_logits])
+        self._is_cuda = device.type == "cuda"
         self.fingerprint = self._probe(device)
         """Its value on fixed inputs, which tells a resumed run whether the function has changed."""
 
@@ -20,9 +21,15 @@ class UserLoss:
         """Each position's loss, or their mean."""
         return self._function(**{name: supplied[name] for name in self._names})
 
+    def seed(self, key: int) -> None:
+        """It may draw random numbers. `torch.manual_seed` would take as long as a step, on devices not in use."""
+        torch.default_generator.manual_seed(key)
+        if self._is_cuda:
+            torch.cuda.manual_seed_all(key)
+
     @torch.enable_grad()
     def _probe(self, device: torch.device) -> float:
-        torch.manual_seed(0)  # it may draw random numbers
+        self.seed(0)
         ramp = torch.linspace(-1, 1, _PROBED_POSITIONS, device=device)
         output, logits = (900 * ramp).requires_grad_(), ramp.outer(ramp[::10]).requires_grad_()
         result = torch.arange(_PROBED_POSITIONS, device=device) % 3 / 2

@@ -50,7 +50,7 @@ class HeldOut:
     def _sum(self, boards: Tensor, targets: Tensor) -> Tensor:
         step, parts = self._step, zip(boards.split(_BATCH), targets.split(_BATCH, dim=1), strict=True)
         if step.loss.users:
-            torch.manual_seed(0)
+            step.loss.users.seed(0)
         return torch.stack([step.judge(step.expand(part), own.contiguous())[1] for part, own in parts]).sum()
 
 

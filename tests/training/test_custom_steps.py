@@ -54,13 +54,25 @@ def test_the_same_for_shipped_nets(backend, sample_records, name):
     check_step(backend, spread(sample_records, 2000), name)
 
 
-def test_a_users_loss_trains_as_the_same_one_built_in(backend, sample_records):
-    network, boards = lively_network(config_of("plain")), as_boards(spread(sample_records, 300)).to(backend.device)
-    own, _ = steps(network, backend, **LOSS, **{"loss.function": f"{FOLDER}/functions.py:loss"})
-    built_in, _ = steps(network, backend, **LOSS)
+def users_loss(name):
+    return {"loss.function": f"{FOLDER}/functions.py:{'loss_of_logits' if name == 'wdl' else 'loss'}"}
+
+
+@pytest.mark.parametrize("name", ["plain", "wdl", "large"])
+def test_a_users_loss_trains_as_the_same_one_built_in(backend, sample_records, name):
+    network = lively_network(config_of(name))
+    boards = as_boards(spread(sample_records, 300)).to(backend.device)
+    own, _ = steps(network, backend, **LOSS, **users_loss(name))
+    built_in, _ = steps(network, backend, **LOSS, **{"loss.cross_entropy": 0.05} if name == "wdl" else {})
     assert float(own(boards[None], settings(own))) == pytest.approx(float(built_in(boards[None], settings(own))), 1e-5)
-    actual, wanted = (step.optimizer.state_of("pieces_weight.own")[0] for step in (own, built_in))
-    assert (actual - wanted).norm() < 2e-3 * wanted.norm()
+    for key, parameter in network.quantization.named_parameters():
+        if parameter.numel():
+            actual, wanted = (step.optimizer.state_of(key)[0] for step in (own, built_in))
+            assert (actual - wanted).norm() < 2e-3 * wanted.norm(), key
+
+
+def test_a_users_loss_reaches_the_psqt(backend, sample_records):
+    check_step(backend, spread(sample_records, 300), "stockfish-small", **users_loss("stockfish-small"))
 
 
 def test_the_sparsity_term_is_the_mean_of_the_activations(backend, sample_records):
@@ -99,10 +111,16 @@ def test_a_tensor_has_its_own_betas_and_decay(backend, sample_records):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("name", ["simple-256", "every-activation", "large", "functions"])
-def test_replayed_graph_gives_the_same_bits(sample_records, name):
+@pytest.mark.parametrize(
+    ("name", "is_users"),
+    [
+        *((name, False) for name in ("simple-256", "every-activation", "large", "functions")),
+        *((name, True) for name in ("wdl", "large")),
+    ],
+)
+def test_replayed_graph_gives_the_same_bits(sample_records, name, is_users):
     device, network = torch.device("cuda", 0), lively_network(config_of(name))
-    keys = LOSS | {"optimizer.name": "ranger"}
+    keys = LOSS | {"optimizer.name": "ranger"} | (users_loss(name) if is_users else {})
     eager, recorded = (make_step(FusedStep, network, device, True, cuda, **keys) for _ in range(2))
     boards, each = as_boards(spread(sample_records, 14 * 16384)).view(14, 16384, -1).to(device), settings(eager, 14)
     one_by_one = [float(eager(boards[step, None], each[step, None])) for step in range(14)]

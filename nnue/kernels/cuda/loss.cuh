@@ -14,11 +14,10 @@ __device__ inline WithSlope position_loss(float prediction, float target, float 
 }
 
 // Of the softmax against a result of 0, 0.5 or 1, times `weight`; nothing for any other. Adds its gradient to the logits.
-__device__ inline float cross_entropy(float weight, float result, Values<float, 1>& loss, Values<float, 1>& draw,
-                                      Values<float, 1>& win) {
-    Values<float, 1>* logits[] = {&loss, &draw, &win};
-    const float top = fmaxf(fmaxf(loss.value[0], draw.value[0]), win.value[0]);
-    const float total = top + logf(expf(loss.value[0] - top) + expf(draw.value[0] - top) + expf(win.value[0] - top));
+__device__ inline float cross_entropy(float weight, float result, Values<float, 1>* (&logits)[3]) {
+    const float loss = logits[0]->value[0], draw = logits[1]->value[0], win = logits[2]->value[0];
+    const float top = fmaxf(fmaxf(loss, draw), win);
+    const float total = top + logf(expf(loss - top) + expf(draw - top) + expf(win - top));
     float entropy = total;
     weight *= result == 0 || result == 0.5f || result == 1;
 #pragma unroll

@@ -3,7 +3,7 @@
 //
 // generated.cuh defines the net: OUTPUTS, BUCKETS, HAS_PSQT, UNITS_PER_RAW, SUMS (floats that a tile writes; the loss
 // is the first), the loss's constants, FirstSum, TENSORS (parameters), the calls FORWARD and BACKWARD, from `products`
-// to `positional` and back, and for a softmax head LOGITS.
+// to `positional` and back, and for a softmax head LOGITS, their addresses.
 #include "common.cuh"
 #include "tiles.cuh"
 #include "formulas.h"
@@ -20,6 +20,9 @@ upper_layers(const Pack<FirstSum, OUTPUTS>* __restrict__ first_products,  // [po
              Pack<float, OUTPUTS>* product_gradient,   // [positions]
              Pack<GRADIENT, 8>* psqt_gradient,         // [2, positions, gradient_stride]
              float* partials,                          // [tiles, SUMS]
+             Pack<float, 3>* logits,                   // [positions], or null
+             const float* __restrict__ given_slope,    // [positions], in place of the built-in loss's; or null
+             const Pack<float, 3>* __restrict__ given_logit_slopes,  // likewise
              int positions, int gradient_stride, TENSORS) {
     const Tile tile = find_tile(starts, BUCKETS, blockIdx.x);
     if (!tile.count) return;
@@ -40,9 +43,15 @@ upper_layers(const Pack<FirstSum, OUTPUTS>* __restrict__ first_products,  // [po
     const float weight = real ? targets[positions + position] : 0.f;
     const WithSlope loss = position_loss(prediction, targets[position], targets[2 * positions + position]);
     float weighted_loss = weight * loss.value;
-    const float slope = weight * loss.slope * UNITS_PER_RAW;
+    const float slope = given_slope ? (real ? given_slope[position] : 0.f) : weight * loss.slope * UNITS_PER_RAW;
 #ifdef LOGITS
-    weighted_loss += cross_entropy(weight * CROSS_ENTROPY, targets[3 * positions + position], LOGITS);
+    Values<float, 1>* outcomes[] = {LOGITS};
+    if (!given_slope) weighted_loss += cross_entropy(weight * CROSS_ENTROPY, targets[3 * positions + position], outcomes);
+#pragma unroll
+    for (int k = 0; k < 3; ++k) {
+        if (real && logits) logits[position].at[k] = outcomes[k]->value[0];
+        if (real && given_slope) outcomes[k]->gradient[0] += given_logit_slopes[position].at[k];
+    }
 #endif
     if (real) raw_outputs[position] = make_int2(psqt, positional.value[0]);
     sum_over_tile<1, 0>(&weighted_loss, sums);

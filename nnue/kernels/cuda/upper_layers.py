@@ -34,9 +34,12 @@ def upper_layers(
     targets: Tensor,
     buckets: Buckets,
     psqt_gradient: Tensor,
+    logits: Tensor | None = None,
+    slopes: tuple[Tensor | None, Tensor | None] = (None, None),
 ) -> tuple[Tensor, Tensor, Callable[[], Tensor]]:
-    """Run the head and the loss forward and backward, and write `psqt_gradient`.
+    """Run the head and the loss forward and backward, and write `psqt_gradient` and any `logits`.
 
+    `slopes`, with respect to the output and the logits, replace those of the built-in loss.
     Returns the int32 [positions, 2] raw outputs, the products' gradient, and a function that gives the
     [buckets, program.sums] loss and gradients.
     """
@@ -52,7 +55,8 @@ def upper_layers(
         (len(sums.partials),),
         (tile,),
         *(products, psqt_sums, targets, buckets.order, buckets.starts),
-        *(raw_outputs, product_gradient, psqt_gradient, sums.partials, positions, psqt_gradient.stride(0) // 8),
+        *(raw_outputs, product_gradient, psqt_gradient, sums.partials, logits, *slopes),
+        *(positions, psqt_gradient.stride(0) // 8),
         *tensors,
         shared_bytes=program.shared_bytes(tile),
     )

@@ -6,6 +6,7 @@ from nnue.features.batch import Expander
 from nnue.kernels import reference
 from nnue.kernels.choice import Need, choose_kernels, is_nvidia
 from nnue.model import sparse_linear
+from nnue.model.cuda_head import fits_one_kernel
 from nnue.model.network import Network
 from nnue.training.config import Config
 from nnue.training.loss import Loss
@@ -13,7 +14,6 @@ from nnue.training.optimizer import Optimizer
 from nnue.training.steps.autograd import AutogradStep
 from nnue.training.steps.base import Step
 from nnue.training.steps.fused import FusedStep
-from nnue.training.steps.upper_layers import FusedUpperLayers
 
 
 def choose_step(
@@ -31,6 +31,6 @@ def choose_step(
         line = f"{sparse.name} sparse layer and plain PyTorch, because {reason}"
         return AutogradStep(*parts, sparse_linear.sum_rows), line
     line = f"fused {kernels.name}, because {kernels.reason}"
-    if is_nvidia(device) and (objection := FusedUpperLayers.objection(description, loss)):
-        line += f"; the upper layers are plain PyTorch, because {objection}"
+    if is_nvidia(device) and not fits_one_kernel(description):
+        line += "; the upper layers are plain PyTorch, because they are large"
     return FusedStep(*parts, kernels.module), line

@@ -10,6 +10,7 @@ from nnue.features.batch import Expander, Features
 from nnue.kernels.cuda.launch import round_up
 from nnue.kernels.shapes import NO_PRODUCT, PAIRS, SQUARE, Activation, Buckets
 from nnue.model.columns import Columns
+from nnue.model.cuda_head import fits_one_kernel
 from nnue.model.description import ACCUMULATOR_BIAS
 from nnue.training.loss import Loss
 from nnue.training.steps.streams import SideStream
@@ -45,7 +46,7 @@ class Forward:
         self.side_stream = SideStream(expand.device)
         self._table = self._join(description.weight_names, torch.int16)
         self._psqt_table = self._join(description.psqt_names, torch.int32) if description.psqt_names else None
-        on_the_card = AutogradUpperLayers if FusedUpperLayers.objection(description, loss) else FusedUpperLayers
+        on_the_card = FusedUpperLayers if fits_one_kernel(description) else AutogradUpperLayers
         self.upper_layers = (on_the_card if expand.use_cuda else CpuUpperLayers)(description, loss, self.integers)
 
     def __call__(self, features: Features, targets: Tensor, buckets: Buckets | None = None) -> Forwarded:

@@ -30,3 +30,10 @@ def head(accumulators):
 
 def loss(output, target):
     return ((output / 400).sigmoid() - target).square()
+
+
+def loss_of_logits(output, target, logits, result):
+    """With a cross-entropy of 0.05. No graph could hold its `if`."""
+    if result.isnan().any():
+        raise ValueError("a result is missing")
+    return loss(output, target) - 0.05 * logits.log_softmax(1).gather(1, (2 * result).long()[:, None])[:, 0]
