@@ -16,7 +16,7 @@ import nnue
 
 HALF_KA, THREATS = "halfka_v2_hm", "threats19+pawn_pairs+halfka_v2_hm"
 CASES = [(HALF_KA, 16384, 1024), (HALF_KA, 16384, 3072), (THREATS, 16384, 1024), (HALF_KA, 16384, 100)]
-CASES += [(HALF_KA, 2048, 256), (HALF_KA, 256, 256), (HALF_KA, 16, 256)]
+CASES += [(HALF_KA, 2048, 1024), (HALF_KA, 2048, 256), (HALF_KA, 256, 256), (HALF_KA, 16, 256)]
 _SECONDS_BY_ROUND = 0.05
 
 
