@@ -1,4 +1,6 @@
 import doctest
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -89,3 +91,12 @@ def test_it_compiles_to_one_graph(device, compiler):
 
 def test_docstring():
     assert doctest.testmod(sparse_linear) == (0, 2)
+
+
+@pytest.mark.gpu
+def test_a_programs_first_backward_pass_is_silent():
+    code = (
+        "import torch, nnue; layer = nnue.SparseLinear(999, 8, device='cuda'); "
+        "outputs = layer(torch.randint(999, (20000, 8), device='cuda')); outputs.backward(torch.ones_like(outputs))"
+    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stderr == ""

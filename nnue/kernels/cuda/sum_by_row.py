@@ -102,11 +102,11 @@ def sum_by_row(entries: Entries, gradient: Tensor) -> RowSums:
 
 def sum_into_table(entries: Entries, gradient: Tensor) -> tuple[Tensor, Tensor]:
     """The same sums of a float32 gradient as a whole [rows, width] table, and the bias's."""
-    rows, width = len(entries.location) - 1, gradient.shape[1]
+    rows, width = entries.location.shape[0] - 1, gradient.shape[1]
+    table = gradient.new_zeros(rows, width)  # first: cuBLAS warns if it is the first to launch on autograd's thread
     hot_sums = gradient.new_empty(entries.matrix.shape[1], width)
     sum_hot_rows(entries.matrix, gradient, hot_sums)
     if not len(entries.runs):
         return hot_sums[1 : rows + 1], hot_sums[0]
-    table = gradient.new_zeros(rows, width)
     _sum_runs(entries, gradient, table, hot_sums)
     return table, hot_sums[0]
