@@ -78,6 +78,8 @@ def test_each_need_gets_the_first_kernels_that_can_serve_it(monkeypatch):
 @pytest.mark.gpu
 def test_a_card_of_amds_trains_on_the_reference(command, monkeypatch):
     """An NVIDIA card stands in for it."""
+    torch.cuda.init()
+    torch.cuda.device_count()  # it is kept, or else PyTorch would ask AMD's library
     monkeypatch.setattr(torch.version, "cuda", None)
     monkeypatch.setattr(torch.version, "hip", "7.0")
     choice.choose_kernels.cache_clear()

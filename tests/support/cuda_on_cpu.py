@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from nnue.kernels import cuda
-from nnue.kernels.cuda.launch import Kernel, c_values
+from nnue.kernels.cuda.launch import Kernel, c_value
 
 _HEADER = Path(__file__).with_suffix(".h")
 
@@ -57,7 +57,7 @@ def _sum_hot_rows(matrix, gradient, sums):
 
 def emulate(monkeypatch, folder):
     def launch(kernel, grid, block, *arguments, shared_bytes=0):
-        values = [np.array(each) for each in c_values(arguments)]
+        values = [np.array(c_value(argument)) for argument in arguments]
         pointers = np.array([value.ctypes.data for value in values], np.uint64)
         sizes = np.array([value.nbytes for value in values], np.int32)
         shape = np.array([(*grid, 1)[:2], (*block, 1)[:2]], np.uint32)

@@ -2,8 +2,9 @@
 
 import math
 import re
+from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -61,15 +62,14 @@ def _module(source: str, options: tuple[str, ...]) -> Any:
 
 @cache
 def _function(kernel: "Kernel", device: int) -> Any:
-    return _module(kernel.source, kernel.options).get_function(kernel.name).kernel
+    return _module(kernel.source, kernel.options).get_function(kernel.name)
 
 
 @cache
-def _current_stream(device: int, handle: int) -> Any:
-    """Found by its handle, which is many times quicker to get than PyTorch's object for it."""
+def _stream(stream: torch.cuda.Stream) -> Any:
     import cupy
 
-    return cupy.cuda.Stream.from_external(torch.cuda.current_stream(device))
+    return cupy.cuda.Stream.from_external(stream)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,25 +85,19 @@ class Kernel:
         if not all(grid):
             return
         device = next(argument.get_device() for argument in arguments if isinstance(argument, Tensor))
-        if device != torch.cuda.current_device():
-            with torch.cuda.device(device):
-                return self(grid, block, *arguments, shared_bytes=shared_bytes)
-        stream = _current_stream(device, torch._C._cuda_getCurrentRawStream(device))
-        _function(self, device)(grid, block, c_values(arguments), shared_mem=shared_bytes, stream=stream)
+        on_device = nullcontext() if device == torch.cuda.current_device() else torch.cuda.device(device)
+        with on_device, _stream(torch.cuda.current_stream(device)):
+            _function(self, device)(grid, block, tuple(map(c_value, arguments)), shared_mem=shared_bytes)
 
     def over(self, threads: int, *arguments: Argument, shared_bytes: int = 0) -> None:
         """Launch at least so many threads, in blocks of `BLOCK`."""
         self((divide_up(threads, BLOCK),), (BLOCK,), *arguments, shared_bytes=shared_bytes)
 
 
-@lru_cache(4096, typed=True)
-def _scalar(value: int | float | None) -> int | np.generic:
-    return 0 if value is None else np.float32(value) if isinstance(value, float) else np.int32(value)
-
-
-def c_values(arguments: tuple[Argument, ...]) -> list[int | np.generic]:
-    """CuPy passes Python's own integers with 64 bits, as a pointer has."""
-    return [each.data_ptr() if isinstance(each, Tensor) else _scalar(each) for each in arguments]
+def c_value(argument: Argument) -> np.generic:
+    if argument is None or isinstance(argument, Tensor):
+        return np.uint64(0 if argument is None else argument.data_ptr())
+    return np.float32(argument) if isinstance(argument, float) else np.int32(argument)
 
 
 @cache
