@@ -10,6 +10,7 @@ from torch.autograd.function import once_differentiable
 
 from nnue.kernels import cuda
 from nnue.kernels.choice import Need, choose_kernels
+from nnue.kernels.cuda.launch import round_up
 from nnue.kernels.cuda.sparse_layer import sum_and_plan
 from nnue.kernels.cuda.table_gradient import Plan, planned_gradients
 
@@ -193,8 +194,9 @@ class SparseLinear(nn.Module):
     def _check(self, indices: Tensor, values: Tensor | None) -> None:
         if indices.dtype not in _WHOLE_NUMBERS:
             raise TypeError(f"indices must be integers, not {indices.dtype}")
-        if indices.dim() == 0 or indices.numel() > _MOST_ENTRIES:
-            raise ValueError(f"indices must be [..., slots] with fewer than 2^31 elements, not {list(indices.shape)}")
+        if indices.dim() == 0 or indices.shape[:-1].numel() * round_up(indices.shape[-1], 4) > _MOST_ENTRIES:
+            wanted = "[..., slots] with fewer than 2^31 elements, counting slots in fours"
+            raise ValueError(f"indices must be {wanted}, not {list(indices.shape)}")
         if values is not None and values.shape != indices.shape:
             raise ValueError(f"values are {list(values.shape)}, but indices are {list(indices.shape)}")
         for name, tensor in (("indices", indices), ("values", values)):

@@ -60,6 +60,8 @@ def test_wrong_arguments():
         layer(torch.zeros(2, 3))
     with pytest.raises(ValueError, match=r"values are \[3, 2\]"):
         layer(torch.zeros(2, 3).long(), torch.ones(3, 2))
+    with pytest.raises(ValueError, match="fewer than 2"):
+        layer(torch.zeros(1, 1).long().expand(2**29, 1))
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
