@@ -17,15 +17,11 @@ _GROUP_ROWS = 32
 class RowSums(NamedTuple):
     """A table's gradient, held only for the rows that a batch has."""
 
-    sums: Tensor  # float32 [any, width]; its last row is free
+    sums: Tensor  # float32 [any, width]
     location: Tensor  # int32 [rows + 1]: where in `sums`, or `ABSENT`; the extra row is the bias
 
     def part(self, rows: slice, columns: slice) -> "RowSums":
         return RowSums(self.sums[:, columns], self.location[rows])
-
-    def dense(self) -> Tensor:
-        self.sums[ABSENT] = 0
-        return self.sums[self.location]
 
 
 class Buckets(NamedTuple):

@@ -22,7 +22,7 @@ class UserLoss:
         return self._function(**{name: supplied[name] for name in self._names})
 
     def seed(self, key: int) -> None:
-        """It may draw random numbers. `torch.manual_seed` would take as long as a step, on devices not in use."""
+        """It may draw random numbers. `torch.manual_seed` is too slow for each step, as it seeds unused devices too."""
         torch.default_generator.manual_seed(key)
         if self._is_cuda:
             torch.cuda.manual_seed_all(key)

@@ -5,6 +5,7 @@ import torch
 from torch.testing import assert_close
 
 from nnue.kernels import reference
+from nnue.kernels.shapes import ABSENT
 
 
 def skewed_indices(samples, slots, rows):
@@ -18,6 +19,11 @@ def skewed_indices(samples, slots, rows):
 def as_matrix(indices, values, rows):
     factors = torch.ones(indices.shape) if values is None else values
     return torch.zeros(len(indices), rows + 1).double().scatter_add_(1, indices.long() + 1, factors.double())[:, 1:]
+
+
+def dense(row_sums):
+    sums, location = (each.cpu() for each in row_sums)
+    return sums[location].where(location[:, None] != ABSENT, 0)
 
 
 def on(device, *tensors):
@@ -66,7 +72,7 @@ def test_sum_by_row(backend, samples, slots, rows, width, has_values):
 
     def run():
         entries = backend.kernels.sort_entries(*on(backend.device, indices, values), rows, dtype)
-        return backend.kernels.sum_by_row(entries, padded.to(backend.device)[:, :width]).dense().cpu()
+        return dense(backend.kernels.sum_by_row(entries, padded.to(backend.device)[:, :width]))
 
     first = run()
     assert_close(first, (matrix.T @ padded[:, :width].double()).float(), rtol=1e-4, atol=1e-3)
@@ -77,7 +83,7 @@ def test_rows_that_are_all_equally_frequent(backend):
     indices = (torch.arange(3000 * 4).view(3000, 4) % 600).int()
     gradient = torch.randn(3000, 4)
     entries = backend.kernels.sort_entries(indices.to(backend.device), None, 600, torch.float32)
-    sums = backend.kernels.sum_by_row(entries, gradient.to(backend.device)).dense().cpu()
+    sums = dense(backend.kernels.sum_by_row(entries, gradient.to(backend.device)))
     assert_close(sums[:600], (as_matrix(indices, None, 600).T @ gradient.double()).float(), rtol=1e-4, atol=1e-4)
 
 

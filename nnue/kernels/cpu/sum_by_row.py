@@ -127,7 +127,7 @@ def _write_sums(entries: Entries, places: np.ndarray, gradient: Tensor, sums: Te
 
 def sum_by_row(entries: Entries, gradient: Tensor) -> RowSums:
     """For each row, the sum of the [samples, width] `gradient` over its entries, times their values."""
-    sums = empty(entries.location[-1] + 2, gradient.shape[1], torch.float32)
+    sums = empty(entries.location[-1] + 1, gradient.shape[1], torch.float32)
     _write_sums(entries, entries.location, gradient, sums)
     return RowSums(sums, torch.from_numpy(entries.location))
 
